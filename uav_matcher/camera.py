@@ -1,0 +1,142 @@
+"""The lens models of ROS calibrations. Camera axes: x right, y down, z forward."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from uav_matcher.errors import InputError
+from uav_matcher.files import read_yaml
+
+_COEFFICIENT_COUNTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Intrinsics in pixels, with the centre of the top left pixel at (0, 0)."""
+
+    width_px: int
+    height_px: int
+    fx_px: float
+    fy_px: float
+    cx_px: float
+    cy_px: float
+    distortion_model: str = "plumb_bob"
+    distortion: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not np.isfinite([self.fx_px, self.fy_px, *self.distortion]).all():
+            raise InputError("the calibration holds a value that is not a finite number")
+        if min(self.fx_px, self.fy_px) <= 0:
+            raise InputError("the camera is not calibrated: its focal length is not above 0")
+        if not (0 < self.cx_px < self.width_px and 0 < self.cy_px < self.height_px):
+            raise InputError(f"the principal point is outside {self.width_px}×{self.height_px} px")
+        if self.distortion_model not in _COEFFICIENT_COUNTS:
+            known = ", ".join(_COEFFICIENT_COUNTS)
+            raise InputError(f"distortion_model {self.distortion_model!r} is not one of {known}")
+        count = _COEFFICIENT_COUNTS[self.distortion_model]
+        if any(self.distortion[count:]):
+            raise InputError(f"{self.distortion_model} takes {count} distortion coefficients")
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Camera":
+        """Read a file in the format of ROS `camera_calibration`."""
+        tree = {str(name).lower(): value for name, value in read_yaml(Path(path)).items()}
+
+        def numbers(name: str) -> list[float]:
+            entry = tree.get(name)
+            values = entry.get("data") if isinstance(entry, dict) else entry
+            if values is None:
+                raise InputError(f"{name} is missing")
+            try:
+                return [float(value) for value in np.ravel(values)]
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{name} must hold numbers, not {values!r}") from error
+
+        try:
+            size = numbers("image_width") + numbers("image_height")
+            if len(size) != 2 or not all(side.is_integer() for side in size):
+                raise InputError("image_width and image_height must be whole numbers")
+            distorted = "distortion_model" in tree or "distortion_coefficients" in tree
+            return cls.from_matrix(
+                (int(size[0]), int(size[1])),
+                numbers("camera_matrix"),
+                str(tree.get("distortion_model") or "").strip().lower(),
+                numbers("distortion_coefficients") if distorted else [],
+            )
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    @classmethod
+    def from_matrix(
+        cls, size_px: tuple[int, int], matrix: list[float], model: str, distortion: list[float]
+    ) -> "Camera":
+        """From the row-major camera matrix that calibration files and CameraInfo hold."""
+        if len(matrix) != 9:
+            raise InputError(f"camera_matrix must hold 9 numbers, not {len(matrix)}")
+        fx, _, cx, _, fy, cy = matrix[:6]
+        return cls(*size_px, fx, fy, cx, cy, model or "plumb_bob", tuple(distortion))
+
+    def save(self, path: Path) -> None:
+        matrix = [self.fx_px, 0, self.cx_px, 0, self.fy_px, self.cy_px, 0, 0, 1]
+        terms = self._terms[: _COEFFICIENT_COUNTS[self.distortion_model]]
+        tree = {
+            "image_width": self.width_px,
+            "image_height": self.height_px,
+            "camera_matrix": {"rows": 3, "cols": 3, "data": list(map(float, matrix))},
+            "distortion_model": self.distortion_model,
+            "distortion_coefficients": {"rows": 1, "cols": len(terms), "data": list(terms)},
+        }
+        path.write_text(yaml.safe_dump(tree, default_flow_style=None, sort_keys=False))
+
+    def resized(self, width_px: int, height_px: int) -> "Camera":
+        """The same camera for the same picture at another resolution."""
+        across, down = width_px / self.width_px, height_px / self.height_px
+        return replace(
+            self,
+            width_px=width_px,
+            height_px=height_px,
+            fx_px=self.fx_px * across,
+            fy_px=self.fy_px * down,
+            cx_px=(self.cx_px + 0.5) * across - 0.5,
+            cy_px=(self.cy_px + 0.5) * down - 0.5,
+        )
+
+    def project(self, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pixel x and y of rays (..., 3); NaN where the lens cannot see."""
+        depth = np.where(rays[..., 2] > 1e-6, rays[..., 2], np.nan)
+        x, y = rays[..., 0] / depth, rays[..., 1] / depth
+        if self.distortion_model == "equidistant" or any(self.distortion):
+            radius = np.hypot(x, y)
+            radius[radius > self._largest_radius] = np.nan
+            gain = self._radial_gain(radius)
+            p1, p2 = (0, 0) if self.distortion_model == "equidistant" else self._terms[2:4]
+            x, y = (
+                x * gain + 2 * p1 * x * y + p2 * (radius**2 + 2 * x * x),
+                y * gain + 2 * p2 * x * y + p1 * (radius**2 + 2 * y * y),
+            )
+        return self.fx_px * x + self.cx_px, self.fy_px * y + self.cy_px
+
+    @property
+    def _terms(self) -> tuple[float, ...]:
+        return (*self.distortion, *[0.0] * 8)[:8]
+
+    def _radial_gain(self, radius: np.ndarray) -> np.ndarray:
+        if self.distortion_model == "equidistant":
+            k1, k2, k3, k4 = self._terms[:4]
+            radius = np.maximum(radius, 1e-8)
+            angle = np.arctan(radius)
+            a2 = angle * angle
+            return angle * (1 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4)))) / radius
+        k1, k2, _, _, k3, k4, k5, k6 = self._terms
+        r2 = radius * radius
+        return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+
+    @cached_property
+    def _largest_radius(self) -> float:
+        """Beyond this a lens polynomial folds back, and would show unseen ground in the image."""
+        radius = np.tan(np.radians(np.arange(0, 88, 0.1)))
+        folding = np.flatnonzero(np.diff(radius * self._radial_gain(radius)) <= 0)
+        return float(radius[folding[0] if len(folding) else -1])

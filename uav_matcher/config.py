@@ -1,0 +1,141 @@
+"""The one settings schema. Files, maps and ROS parameters are all checked against it."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from uav_matcher.errors import InputError
+from uav_matcher.files import read_yaml
+
+
+def _setting(default: Any, description: str, **rule: Any) -> Any:
+    return field(default=default, metadata={"description": description, **rule})
+
+
+def _number(default: float, minimum: float, maximum: float, description: str) -> Any:
+    kind = "integer" if isinstance(default, int) else "number"
+    return _setting(default, description, type=kind, minimum=minimum, maximum=maximum)
+
+
+@dataclass(frozen=True)
+class _Section:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            value = list(value) if isinstance(value, tuple) else value
+            for error in jsonschema.Draft7Validator(dict(setting.metadata)).iter_errors(value):
+                raise InputError(f"{setting.name}: {error.message}")
+            # NaN slips through any range.
+            values = value if isinstance(value, list) else [value]
+            if any(isinstance(item, float) and math.isnan(item) for item in values):
+                raise InputError(f"{setting.name}: nan is not a number")
+            object.__setattr__(self, setting.name, type(setting.default)(value))
+
+
+@dataclass(frozen=True)
+class DescriptorSettings(_Section):
+    """How images become codes. A map stores these, and frames are described the map's way."""
+
+    model: str = _setting(
+        "", "An ONNX model from `train`; empty for the shipped one.", type="string"
+    )
+    code: str = _setting(
+        "three_quantile",
+        "three_quantile (256 bits) or median (128 bits).",
+        enum=["three_quantile", "median"],
+    )
+    patch_scales: tuple[float, ...] = _setting(
+        (2.0,),
+        "Patch sides, in units of 12 keypoint sizes. Their descriptors are averaged.",
+        type="array",
+        minItems=1,
+        maxItems=10,
+        items={"type": "number", "minimum": 0.1, "maximum": 10},
+    )
+
+
+@dataclass(frozen=True)
+class MapSettings(_Section):
+    """How imagery becomes a map."""
+
+    pixel_m: float = _number(0.5, 0.02, 1000, "The map's pixel. Coarser imagery keeps its own.")
+    georeference_sigma_m: float = _number(
+        5.0, 0, 1000, "How far off the imagery may lie (1σ per axis). Part of every covariance."
+    )
+
+
+@dataclass(frozen=True)
+class LocalizeSettings(_Section):
+    """How a frame is matched, and what counts as a fix."""
+
+    max_keypoints: int = _number(800, 50, 20_000, "Keypoints described per search of the map.")
+    max_sigma_m: float = _number(
+        10.0, 0.1, 10_000, "Refuse a fix less certain than this, or than 3 map pixels if more."
+    )
+    tilt_sigma_deg: float = _number(2.0, 0.01, 30, "The accuracy of a given pitch and roll (1σ).")
+    ground_slope_deg: float = _number(
+        2.0, 0.01, 45, "The ground's typical slope (1σ), where the map has no terrain model."
+    )
+
+
+@dataclass(frozen=True)
+class RuntimeSettings(_Section):
+    """Where the network runs."""
+
+    provider: str = _setting(
+        "auto",
+        "auto, tensorrt, cuda or cpu. A named provider that does not load is an error.",
+        enum=["auto", "tensorrt", "cuda", "cpu"],
+    )
+    threads: int = _number(0, 0, 256, "CPU threads for the network and OpenCV; 0 for all cores.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    descriptor: DescriptorSettings = field(default_factory=DescriptorSettings)
+    map: MapSettings = field(default_factory=MapSettings)
+    localize: LocalizeSettings = field(default_factory=LocalizeSettings)
+    runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Settings":
+        """Read a YAML file. What it leaves out keeps its default."""
+        path = Path(path)
+        tree = read_yaml(path)
+        descriptor = tree.get("descriptor")
+        if isinstance(descriptor, dict):
+            model = descriptor.get("model")
+            if model and isinstance(model, str):
+                descriptor["model"] = str(path.parent / Path(model).expanduser())
+        return cls.from_tree(tree, str(path))
+
+    @classmethod
+    def from_tree(cls, tree: Mapping[str, Any], source: str) -> "Settings":
+        """Build from `{section: {setting: value}}`; errors name `source`."""
+        kinds = {section.name: type(getattr(cls(), section.name)) for section in fields(cls)}
+        known = [f"{name}.{item.name}" for name, kind in kinds.items() for item in fields(kind)]
+        sections = {}
+        for name, values in tree.items():
+            if name not in kinds:
+                raise _unknown(source, name, [*kinds, *known])
+            if not isinstance(values, dict | None):
+                raise InputError(f"{source}: {name} must hold indented `setting: value` lines")
+            for key in values or {}:
+                if f"{name}.{key}" not in known:
+                    raise _unknown(source, f"{name}.{key}", known)
+            try:
+                sections[name] = kinds[name](**(values or {}))
+            except InputError as error:
+                raise InputError(f"{source}: {name}.{error}") from error
+        return cls(**sections)
+
+
+def _unknown(source: str, name: object, known: Iterable[str]) -> InputError:
+    similar = difflib.get_close_matches(str(name).lower(), list(known), n=1)
+    hint = "".join(f"; did you mean {' → '.join(match.split('.'))}?" for match in similar)
+    return InputError(f"{source}: unknown setting {name}{hint}")

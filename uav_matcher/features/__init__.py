@@ -1,0 +1,1 @@
+"""Image to binary codes: DoG keypoints, patches, HardNet, quantisation, Hamming search."""

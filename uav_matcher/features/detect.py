@@ -1,0 +1,70 @@
+"""Difference-of-Gaussians keypoints, spread over the image and over scale."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+# OpenCV doubles the image without aligning pixel centres, which shifts every keypoint.
+_UPSCALE_SHIFT_PX = 0.25
+# Far below SIFT's 0.04: the budget, not a threshold, decides what a faint field contributes.
+_CONTRAST_THRESHOLD = 0.008
+_CELL_PX = 32
+
+
+@dataclass(frozen=True)
+class Keypoints:
+    """Positions (n, 2), OpenCV's `size` (n,), and angles (n,) from +x toward +y, which is down."""
+
+    xy_px: np.ndarray
+    size_px: np.ndarray
+    angle_rad: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.xy_px)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Keypoints":
+        return Keypoints(self.xy_px[which], self.size_px[which], self.angle_rad[which])
+
+    def turned_to(self, angle_rad: float) -> "Keypoints":
+        """One keypoint per place, all at this angle. SIFT repeats a place for each orientation."""
+        _, first = np.unique(self.xy_px, axis=0, return_index=True)
+        places = self[np.sort(first)]
+        return Keypoints(places.xy_px, places.size_px, np.full_like(places.angle_rad, angle_rad))
+
+
+def detect(image: np.ndarray) -> Keypoints:
+    """Keypoints of a grey image with NaN for no data, ordered so that any prefix is well spread."""
+    found = cv2.SIFT.create(contrastThreshold=_CONTRAST_THRESHOLD).detect(_stretched(image), None)
+    table = np.array([(*k.pt, k.size, k.angle, k.response) for k in found], np.float32)
+    table = table.reshape(-1, 5)
+    keypoints = Keypoints(table[:, :2] - _UPSCALE_SHIFT_PX, table[:, 2], np.radians(table[:, 3]))
+    clear = _clear_of_holes(keypoints, np.isfinite(image))
+    return keypoints[clear][_spread_order(keypoints[clear], table[clear, 4])]
+
+
+def _stretched(image: np.ndarray) -> np.ndarray:
+    """8 bits at a standard contrast, so that haze and bit depth do not change what is found."""
+    valid = np.isfinite(image)
+    values = image[valid]
+    if not values.size or values.min() == values.max():
+        return np.zeros(image.shape, np.uint8)
+    centred = np.where(valid, image - values.mean(), 0) / values.std()
+    return np.clip(128 + 36 * centred, 0, 255).astype(np.uint8)
+
+
+def _clear_of_holes(keypoints: Keypoints, valid: np.ndarray) -> np.ndarray:
+    """The edge of the data makes strong blobs that are not on the ground."""
+    clearance_px = cv2.distanceTransform(np.pad(valid, 1).astype(np.uint8), cv2.DIST_L2, 3)
+    x, y = np.rint(keypoints.xy_px).astype(int).T + 1
+    return clearance_px[y, x] > 1.5 * keypoints.size_px
+
+
+def _spread_order(keypoints: Keypoints, response: np.ndarray) -> np.ndarray:
+    """Every cell's strongest first, then every cell's second. Cells grow with the octave."""
+    octave = np.floor(np.log2(np.maximum(keypoints.size_px / 2, 1))).astype(np.int64)
+    column, row = (keypoints.xy_px // (_CELL_PX * 2**octave)[:, None]).astype(np.int64).T
+    cell = (octave << 40) + (row << 20) + column
+    by_cell = np.lexsort((-response, cell))
+    rank = np.arange(len(cell)) - np.searchsorted(cell[by_cell], cell[by_cell])
+    return by_cell[np.lexsort((-response[by_cell], rank))]

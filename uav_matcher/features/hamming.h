@@ -1,0 +1,18 @@
+/* Exact k-nearest-neighbour search by Hamming distance. Plain C, so it can be cross-tested. */
+#ifndef UAV_MATCHER_HAMMING_H
+#define UAV_MATCHER_HAMMING_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HAMMING_MAX_BYTES 64
+
+/* The name of the n-th fastest path that this CPU can run, or NULL past the last. */
+const char *hamming_path_name(int n);
+
+/* Fills `index` and `distance` (query_count × k), nearest first; ties go to the lower index.
+ * Needs 1 <= bytes <= HAMMING_MAX_BYTES, 1 <= k <= code_count and a path that has a name. */
+void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
+                     size_t code_count, int bytes, int k, int32_t *index, int32_t *distance);
+
+#endif

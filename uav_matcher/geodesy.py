@@ -1,0 +1,60 @@
+"""WGS 84 against a map's own east-north-up metres, and camera attitude within them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pyproj
+
+_Values = TypeVar("_Values", float, np.ndarray)
+
+# A camera that looks straight down with the image's top to the north.
+_MAP_FROM_NADIR = np.diag([1.0, -1.0, -1.0])
+
+
+@dataclass(frozen=True)
+class LocalFrame:
+    """A transverse Mercator plane at scale 1: true metres to 0.01 % within 90 km of its origin.
+
+    It takes and gives WGS 84 only. Any other datum must go through EPSG:4326 first.
+    """
+
+    lat: float
+    lon: float
+
+    @cached_property
+    def _projection(self) -> pyproj.Proj:
+        return pyproj.Proj(proj="tmerc", lat_0=self.lat, lon_0=self.lon, k=1, datum="WGS84")
+
+    @property
+    def wkt(self) -> str:
+        return self._projection.crs.to_wkt()
+
+    def to_east_north(self, lat: _Values, lon: _Values) -> tuple[_Values, _Values]:
+        return self._projection(lon, lat)
+
+    def to_lat_lon(self, east_m: _Values, north_m: _Values) -> tuple[_Values, _Values]:
+        lon, lat = self._projection(east_m, north_m, inverse=True)
+        return lat, lon
+
+    def true_north_deg(self, east_m: float, north_m: float) -> float:
+        """Where true north points at this place, clockwise from the frame's north axis."""
+        lat, lon = self.to_lat_lon(east_m, north_m)
+        south_east_m, south_north_m = self.to_east_north(lat - 1e-4, lon)
+        return math.degrees(math.atan2(east_m - south_east_m, north_m - south_north_m))
+
+
+def distance_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
+    return float(pyproj.Geod(ellps="WGS84").inv(lon_a, lat_a, lon_b, lat_b)[2])
+
+
+def map_from_camera(yaw_rad: float, pitch_rad: float, roll_rad: float) -> np.ndarray:
+    """From nadir and north-up: yaw clockwise, pitch toward the image's top, roll to its right."""
+    angles = np.array([yaw_rad, pitch_rad, roll_rad])
+    (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
+    yaw = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
+    pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
+    roll = np.array([[cr, 0, sr], [0, 1, 0], [-sr, 0, cr]])
+    return _MAP_FROM_NADIR @ yaw @ pitch @ roll

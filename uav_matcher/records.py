@@ -1,0 +1,103 @@
+"""What goes into the localiser and what comes out. Ground truth has no place in any of them."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from uav_matcher.camera import Camera
+from uav_matcher.errors import InputError
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A grey image (height, width) of any bit depth, as the camera took it."""
+
+    image: np.ndarray
+    camera: Camera
+
+    def __post_init__(self) -> None:
+        if self.image.ndim != 2:
+            raise InputError(f"a frame must be a grey image, not of shape {self.image.shape}")
+        height_px, width_px = self.image.shape
+        expected_px = self.camera.height_px * width_px / self.camera.width_px
+        # The same picture at another resolution is fine; a crop has another centre and field.
+        if not self.image.size or abs(height_px - expected_px) > max(1, 0.01 * height_px):
+            raise InputError(
+                f"the image is {width_px}×{height_px}, but the calibration is for "
+                f"{self.camera.width_px}×{self.camera.height_px}"
+            )
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is known beforehand; None is unknown. Angles follow `geodesy.map_from_camera`."""
+
+    lat: float | None = None
+    lon: float | None = None
+    radius_m: float | None = None
+    agl_m: float | None = None
+    yaw_deg: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not math.isfinite(value):
+                raise InputError(f"the prior's {name} is {value}")
+        if (self.lat, self.lon, self.radius_m).count(None) not in (0, 3):
+            raise InputError("a position prior needs its latitude, longitude and radius")
+        if abs(self.lat or 0) > 90 or abs(self.lon or 0) > 360 or (self.radius_m or 0) < 0:
+            raise InputError("the prior's latitude, longitude or radius is out of range")
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The camera's pose. Yaw is clockwise from true north; pitch and roll are from nadir."""
+
+    lat: float
+    lon: float
+    agl_m: float
+    yaw_deg: float
+    pitch_deg: float
+    roll_deg: float
+    # East, north and up in the map's frame, and the camera's axes in it.
+    position_m: np.ndarray
+    map_from_camera: np.ndarray
+    # 6×6: the position in metres, then rotation about east, north and up in radians.
+    covariance: np.ndarray
+    # Where in the frame (n, 2) the code matches lie that agree with the pose.
+    inlier_xy_px: np.ndarray
+
+    @property
+    def inliers(self) -> int:
+        return len(self.inlier_xy_px)
+
+    @property
+    def sigma_east_m(self) -> float:
+        return math.sqrt(self.covariance[0, 0])
+
+    @property
+    def sigma_north_m(self) -> float:
+        return math.sqrt(self.covariance[1, 1])
+
+
+class Reason(str, Enum):
+    """Why there is no fix. docs/locating.md says what to do about each."""
+
+    UNREADABLE_FRAME = "unreadable_frame"
+    CAMERA_MISMATCH = "camera_mismatch"
+    TOO_OBLIQUE = "too_oblique"
+    OFF_MAP = "off_map"
+    FEW_FEATURES = "few_features"
+    NO_MATCH = "no_match"
+    AMBIGUOUS = "ambiguous"
+    CONTRADICTS_PRIOR = "contradicts_prior"
+    UNCERTAIN = "uncertain"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: Reason
+    detail: str
