@@ -1,0 +1,1 @@
+"""Training HardNet on aerial imagery. Needs the `train` extra."""

@@ -1,0 +1,36 @@
+"""A trained network as ONNX, checked against torch before it is written."""
+
+import io
+import warnings
+
+import numpy as np
+import onnxruntime
+import torch
+
+from uav_matcher.features.patches import PATCH_PX
+from uav_matcher.training.network import HardNet
+
+
+def export_onnx(network: HardNet) -> bytes:
+    network = network.cpu().eval()
+    patches = torch.rand(16, 1, PATCH_PX, PATCH_PX, generator=torch.Generator().manual_seed(0))
+    model = io.BytesIO()
+    with warnings.catch_warnings():
+        # The newer exporter writes an opset and IR version too recent for JetPack's runtime.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            network,
+            (patches[:2],),
+            model,  # type: ignore[arg-type]
+            input_names=["patches"],
+            output_names=["descriptors"],
+            dynamic_axes={"patches": {0: "count"}, "descriptors": {0: "count"}},
+            opset_version=13,
+            dynamo=False,
+        )
+    session = onnxruntime.InferenceSession(model.getvalue(), providers=["CPUExecutionProvider"])
+    with torch.no_grad():
+        expected = network(patches).numpy()
+    (exported,) = session.run(None, {"patches": patches.numpy()})
+    np.testing.assert_allclose(exported, expected, atol=1e-4, equal_nan=False)
+    return model.getvalue()
