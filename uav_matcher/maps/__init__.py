@@ -1,0 +1,1 @@
+"""The map file, its reader and its builder."""

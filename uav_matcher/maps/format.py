@@ -1,0 +1,174 @@
+"""The `.uavmap` file: checksummed blobs in SQLite. docs/map-format.md is its specification."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from uav_matcher.config import DescriptorSettings, Settings
+from uav_matcher.errors import InputError
+from uav_matcher.files import decode_grey, replacing
+from uav_matcher.geodesy import LocalFrame
+from uav_matcher.maps.grid import TILE_PX, Bounds, Tile
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"UAVM", "big")
+
+# Layers. The first two have one blob, at tile (0, 0).
+HEADER, MODEL = "header", "model"
+PICTURE, MASK, TERRAIN = "picture", "mask", "terrain"
+ORIENTED, NORTH_UP = "oriented", "north_up"
+
+# A tile's terrain is one height per square of this many pixels.
+TERRAIN_STEP_PX = 4
+_TERRAIN_SIDE = TILE_PX // TERRAIN_STEP_PX
+_CODE_BYTES = {"three_quantile": 32, "median": 16}
+
+
+@dataclass(frozen=True)
+class Header:
+    origin: LocalFrame
+    pixel_m: float
+    bounds_m: Bounds
+    georeference_sigma_m: float
+    has_terrain: bool
+    descriptor: DescriptorSettings
+    sources: tuple[str, ...]
+
+
+def landmark_dtype(code: str) -> np.dtype:
+    """East, north and up; the keypoint's size; its angle, clockwise from east; and its code."""
+    return np.dtype(
+        [
+            ("point_m", "<f4", 3),
+            ("size_m", "<f4"),
+            ("angle_rad", "<f4"),
+            ("code", "u1", _CODE_BYTES[code]),
+        ]
+    )
+
+
+def encode_picture(picture: np.ndarray) -> dict[str, bytes]:
+    """The layers of a tile's grey picture, which is 0 to 255 with NaN for no data."""
+    valid = np.isfinite(picture)
+    grey = np.where(valid, picture, picture[valid].mean()).round().astype(np.uint8)
+    layers = {PICTURE: cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()}
+    if not valid.all():
+        layers[MASK] = cv2.imencode(".png", valid.astype(np.uint8) * 255)[1].tobytes()
+    return layers
+
+
+def decode_picture(picture: bytes, mask: bytes | None) -> np.ndarray:
+    grey = decode_grey(picture, "a map's picture").astype(np.float32)
+    if mask is not None:
+        grey[decode_grey(mask, "a map's mask") == 0] = np.nan
+    return grey
+
+
+def encode_terrain(heights_m: np.ndarray) -> bytes:
+    return heights_m.astype("<f4").tobytes()
+
+
+def decode_terrain(terrain: bytes) -> np.ndarray:
+    return np.frombuffer(terrain, "<f4").reshape(_TERRAIN_SIDE, _TERRAIN_SIDE)
+
+
+def _checksum(layer: str, tile: Tile, data: bytes) -> int:
+    # With the key inside, a sound blob at a damaged place fails too.
+    return zlib.crc32(data, zlib.crc32(f"{layer} {tile[0]} {tile[1]}".encode()))
+
+
+class MapWriter:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self.blobs = 0
+
+    def put(self, layer: str, tile: Tile, data: bytes) -> None:
+        row = (layer, *tile, _checksum(layer, tile, data), data)
+        self._database.execute("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)", row)
+        self.blobs += 1
+
+
+@contextmanager
+def writing_map(path: Path, header: Header, model: bytes) -> Iterator[MapWriter]:
+    """Header and signature are written last, so not even the scratch file passes for a map."""
+    try:
+        with replacing(path) as partial, closing(sqlite3.connect(partial)) as database:
+            database.executescript(
+                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                "CREATE TABLE blobs (layer TEXT, tile_column INTEGER, tile_row INTEGER,"
+                " crc32 INTEGER, data BLOB, PRIMARY KEY (layer, tile_column, tile_row))"
+            )
+            writer = MapWriter(database)
+            writer.put(MODEL, (0, 0), model)
+            yield writer
+            entries = {**asdict(header), "blobs": writer.blobs + 1}
+            writer.put(HEADER, (0, 0), json.dumps(entries).encode())
+            database.commit()
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: cannot write the map: {error}") from error
+
+
+class MapFile:
+    """An open map. All of it is checked on opening, so that damage shows on the ground."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        with self._reading():
+            # The node opens a map on one thread and then uses it on another.
+            uri = f"{path.resolve().as_uri()}?mode=ro"
+            self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+            self.format_version = self._checked_version()
+            query = "SELECT layer, tile_column, tile_row FROM blobs"
+            keys = [(layer, (column, row)) for layer, column, row in self._database.execute(query)]
+        self.sizes = {key: len(self.get(*key)) for key in keys}
+        entries = json.loads(self.get(HEADER, (0, 0)))
+        if entries["blobs"] != len(self.sizes):
+            raise InputError(f"{path}: damaged: parts of it are missing")
+        self.header = Header(
+            origin=LocalFrame(**entries["origin"]),
+            pixel_m=entries["pixel_m"],
+            bounds_m=tuple(entries["bounds_m"]),
+            georeference_sigma_m=entries["georeference_sigma_m"],
+            has_terrain=entries["has_terrain"],
+            descriptor=Settings.from_tree(
+                {"descriptor": entries["descriptor"]}, str(path)
+            ).descriptor,
+            sources=tuple(entries["sources"]),
+        )
+
+    def get(self, layer: str, tile: Tile) -> bytes:
+        query = "SELECT crc32, data FROM blobs WHERE layer = ? AND tile_column = ? AND tile_row = ?"
+        with self._reading():
+            crc32, data = self._database.execute(query, (layer, *tile)).fetchone() or (0, None)
+        if not isinstance(data, bytes) or crc32 != _checksum(layer, tile, data):
+            raise InputError(f"{self.path}: damaged: {layer!r} at tile {tile} fails its checksum")
+        return data
+
+    def _checked_version(self) -> int:
+        if self._database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise InputError(f"{self.path}: not a finished map; make one with `build-map`")
+        (version,) = self._database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path}: map format {version} is newer than the {FORMAT_VERSION} that this "
+                "uav_matcher reads; upgrade uav_matcher"
+            )
+        return int(version)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise InputError(f"{self.path}: damaged, or not a map: {error}") from error

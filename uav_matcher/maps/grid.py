@@ -1,0 +1,53 @@
+"""North-up pixel windows on a map's east-north plane."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+TILE_PX = 512
+
+# West, south, east and north, in metres.
+Bounds = tuple[float, float, float, float]
+# Column and row.
+Tile = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Window:
+    """Part of the grid whose pixel (0, 0) has its north-west corner on the origin."""
+
+    column: int
+    row: int
+    width: int
+    height: int
+    pixel_m: float
+
+    @classmethod
+    def covering(cls, bounds: Bounds, pixel_m: float) -> "Window":
+        west, south, east, north = (edge / pixel_m for edge in bounds)
+        column, row = math.floor(west), math.floor(-north)
+        return cls(column, row, math.ceil(east) - column, math.ceil(-south) - row, pixel_m)
+
+    @classmethod
+    def of_tile(cls, tile: Tile, pixel_m: float, margin_px: int = 0) -> "Window":
+        side = TILE_PX + 2 * margin_px
+        column, row = (index * TILE_PX - margin_px for index in tile)
+        return cls(column, row, side, side, pixel_m)
+
+    def tiles(self, tile_px: int = TILE_PX) -> Iterator[Tile]:
+        for row in range(self.row // tile_px, (self.row + self.height - 1) // tile_px + 1):
+            last_column = (self.column + self.width - 1) // tile_px
+            for column in range(self.column // tile_px, last_column + 1):
+                yield column, row
+
+    def east_north_m(self, xy_px: np.ndarray) -> np.ndarray:
+        """Where positions (..., 2) in the window's image lie on the plane."""
+        corner_px = np.array([self.column + 0.5, self.row + 0.5])
+        return (xy_px + corner_px) * [self.pixel_m, -self.pixel_m]
+
+    def axes_m(self) -> tuple[np.ndarray, np.ndarray]:
+        """The east of every column and the north of every row."""
+        east_m = (self.column + 0.5 + np.arange(self.width)) * self.pixel_m
+        return east_m, -(self.row + 0.5 + np.arange(self.height)) * self.pixel_m

@@ -1,0 +1,94 @@
+"""Region queries on a map file: landmarks, the grey picture and the terrain."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from uav_matcher.maps.format import (
+    MASK,
+    MODEL,
+    PICTURE,
+    TERRAIN,
+    TERRAIN_STEP_PX,
+    MapFile,
+    decode_picture,
+    decode_terrain,
+    landmark_dtype,
+)
+from uav_matcher.maps.grid import TILE_PX, Bounds, Tile, Window
+
+# A decoded picture takes 1 MB.
+_CACHED_PICTURES = 36
+
+
+class ReferenceMap:
+    """A map from `build-map`. Tiles are read from the file as they are asked for."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self._file = MapFile(self.path)
+        self.header, self.format_version = self._file.header, self._file.format_version
+        self.tiles = sorted(tile for layer, tile in self._file.sizes if layer == PICTURE)
+        self._dtype = landmark_dtype(self.header.descriptor.code)
+        self._tile_picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
+
+    @property
+    def model(self) -> bytes:
+        return self._file.get(MODEL, (0, 0))
+
+    def count(self, layer: str) -> int:
+        """How many landmarks a layer holds."""
+        sizes = (size for (name, _), size in self._file.sizes.items() if name == layer)
+        return sum(sizes) // self._dtype.itemsize
+
+    def tiles_within(self, bounds: Bounds | None) -> list[Tile]:
+        if bounds is None:
+            return self.tiles
+        window = Window.covering(bounds, self.header.pixel_m * TILE_PX)
+        columns = range(window.column, window.column + window.width)
+        rows = range(window.row, window.row + window.height)
+        return [tile for tile in self.tiles if tile[0] in columns and tile[1] in rows]
+
+    def landmarks(self, layer: str, tiles: list[Tile]) -> np.ndarray:
+        """Records of `landmark_dtype`."""
+        return np.frombuffer(b"".join(self._file.get(layer, tile) for tile in tiles), self._dtype)
+
+    def picture(self, window: Window) -> np.ndarray:
+        """Grey, NaN for no data. The window's pixel is the map's times a power of two up to 512."""
+        return self._mosaic(window, PICTURE, self._tile_picture)
+
+    def heights_m(self, east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
+        """The terrain at points in 2D arrays: 0 on a map without one, NaN beyond its edge."""
+        if not self.header.has_terrain:
+            return np.zeros(east_m.shape, np.float32)
+        step_m = self.header.pixel_m * TERRAIN_STEP_PX
+        west_m, south_m = east_m.min() - step_m, north_m.min() - step_m
+        bounds = (west_m, south_m, east_m.max() + step_m, north_m.max() + step_m)
+        window = Window.covering(bounds, step_m)
+        heights_m = self._mosaic(window, TERRAIN, self._read_terrain)
+        x = (east_m / step_m - window.column - 0.5).astype(np.float32)
+        y = (-north_m / step_m - window.row - 0.5).astype(np.float32)
+        return cv2.remap(heights_m, x, y, cv2.INTER_LINEAR, borderValue=np.nan)
+
+    def _read_picture(self, tile: Tile) -> np.ndarray:
+        mask = self._file.get(MASK, tile) if (MASK, tile) in self._file.sizes else None
+        return decode_picture(self._file.get(PICTURE, tile), mask)
+
+    def _read_terrain(self, tile: Tile) -> np.ndarray:
+        return decode_terrain(self._file.get(TERRAIN, tile))
+
+    def _mosaic(self, window: Window, layer: str, read: Callable[[Tile], np.ndarray]) -> np.ndarray:
+        side = round(TILE_PX * self.header.pixel_m / window.pixel_m)
+        mosaic = np.full((window.height, window.width), np.nan, np.float32)
+        for tile in window.tiles(side):
+            if (layer, tile) in self._file.sizes:
+                image = cv2.resize(read(tile), (side, side), interpolation=cv2.INTER_AREA)
+                left, top = tile[0] * side - window.column, tile[1] * side - window.row
+                part = image[
+                    max(-top, 0) : window.height - top, max(-left, 0) : window.width - left
+                ]
+                mosaic[max(top, 0) : top + side, max(left, 0) : left + side] = part
+        return mosaic

@@ -1,0 +1,30 @@
+"""What `info` says of a map."""
+
+import hashlib
+from pathlib import Path
+
+from uav_matcher.maps.format import NORTH_UP, ORIENTED
+from uav_matcher.maps.reader import ReferenceMap
+
+
+def summarise(path: Path) -> str:
+    reference = ReferenceMap(path)
+    header, descriptor = reference.header, reference.header.descriptor
+    west, south, east, north = header.bounds_m
+    corners = (header.origin.to_lat_lon(west, south), header.origin.to_lat_lon(east, north))
+    oriented, north_up = reference.count(ORIENTED), reference.count(NORTH_UP)
+    lines = {
+        "map": f"{path}, {path.stat().st_size / 1e6:.1f} MB, checksums good",
+        "format": str(reference.format_version),
+        "imagery": ", ".join(header.sources),
+        "origin": f"{header.origin.lat:.8f}, {header.origin.lon:.8f}",
+        "corners": " to ".join(f"{lat:.6f}, {lon:.6f}" for lat, lon in corners),
+        "size": f"{east - west:.0f} × {north - south:.0f} m in {len(reference.tiles)} tiles",
+        "pixel": f"{header.pixel_m:g} m",
+        "accuracy": f"{header.georeference_sigma_m:g} m (1σ, as set when it was built)",
+        "terrain": "yes" if header.has_terrain else "none; the ground counts as flat",
+        "landmarks": f"{oriented:,} oriented, {north_up:,} north-up",
+        "codes": f"{descriptor.code}, patch scales {list(descriptor.patch_scales)}",
+        "model": f"{descriptor.model}, SHA-256 {hashlib.sha256(reference.model).hexdigest()[:12]}",
+    }
+    return "\n".join(f"{name:<10} {text}" for name, text in lines.items())
