@@ -1,0 +1,41 @@
+"""Locate a drone without GNSS by matching its camera against a map."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from uav_matcher.camera import Camera as Camera
+    from uav_matcher.config import Settings as Settings
+    from uav_matcher.errors import InputError as InputError
+    from uav_matcher.flights.run import locate_flight as locate_flight
+    from uav_matcher.flights.score import Score as Score
+    from uav_matcher.localize.localizer import Localizer as Localizer
+    from uav_matcher.maps.builder import build_map as build_map
+    from uav_matcher.records import Fix as Fix
+    from uav_matcher.records import Frame as Frame
+    from uav_matcher.records import Prior as Prior
+    from uav_matcher.records import Reason as Reason
+    from uav_matcher.records import Refusal as Refusal
+
+# Loaded on first use, so that the node never imports what only the ground needs.
+_HOMES = {
+    "Camera": "camera",
+    "Fix": "records",
+    "Frame": "records",
+    "InputError": "errors",
+    "Localizer": "localize.localizer",
+    "Prior": "records",
+    "Reason": "records",
+    "Refusal": "records",
+    "Score": "flights.score",
+    "Settings": "config",
+    "build_map": "maps.builder",
+    "locate_flight": "flights.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

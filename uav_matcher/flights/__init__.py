@@ -1,0 +1,1 @@
+"""Recorded and simulated flights: reading, locating, scoring and drawing them."""

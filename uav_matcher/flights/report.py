@@ -1,0 +1,85 @@
+"""The files that a located flight leaves: fixes.csv, the settings in effect, and the track."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import yaml
+
+from uav_matcher.files import replacing
+from uav_matcher.flights.run import Result
+from uav_matcher.flights.score import RIGHT_WITHIN_M
+from uav_matcher.flights.track import draw_track
+from uav_matcher.localize.localizer import Localizer
+from uav_matcher.records import Fix
+
+# The columns that come from a Fix, with their decimals.
+_FIX_COLUMNS = {
+    "lat": 8,
+    "lon": 8,
+    "agl_m": 2,
+    "yaw_deg": 2,
+    "pitch_deg": 2,
+    "roll_deg": 2,
+    "sigma_east_m": 2,
+    "sigma_north_m": 2,
+    "inliers": 0,
+}
+_COLUMNS = ["frame", "time_s", "status", *_FIX_COLUMNS, "latency_ms", "error_m", "detail"]
+
+
+def save_run(
+    folder: Path,
+    localizer: Localizer,
+    results: Sequence[Result],
+    right_within_m: float = RIGHT_WITHIN_M,
+    title: str = "",
+) -> None:
+    write_fixes(folder / "fixes.csv", results)
+    with replacing(folder / "effective_settings.yaml") as partial:
+        partial.write_text(_effective_settings(localizer), encoding="utf-8")
+    with replacing(folder / "track.png") as partial:
+        figure = draw_track(localizer.map, results, right_within_m, title)
+        figure.savefig(partial, format="png", dpi=110, bbox_inches="tight")
+
+
+def write_fixes(path: Path, results: Sequence[Result]) -> None:
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, _COLUMNS)
+        writer.writeheader()
+        writer.writerows(map(_row, results))
+
+
+def _row(result: Result) -> dict[str, object]:
+    row: dict[str, object] = {
+        "frame": _as_text(result.entry.name),
+        "time_s": result.entry.time_s,
+        "status": result.status,
+        "latency_ms": _rounded(result.latency_ms, 1),
+        "error_m": _rounded(result.error_m, 2),
+    }
+    if not isinstance(fix := result.outcome, Fix):
+        return row | {"detail": _as_text(fix.detail)}
+    return row | {name: _rounded(getattr(fix, name), n) for name, n in _FIX_COLUMNS.items()}
+
+
+def _rounded(value: float | None, decimals: int) -> str:
+    return "" if value is None else f"{value:.{decimals}f}"
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _effective_settings(localizer: Localizer) -> str:
+    header, settings = localizer.map.header, localizer.settings
+    built = {"pixel_m": header.pixel_m, "georeference_sigma_m": header.georeference_sigma_m}
+    effective = replace(
+        settings,
+        descriptor=header.descriptor,
+        map=replace(settings.map, **built),
+        runtime=replace(settings.runtime, provider=localizer.provider),
+    )
+    return yaml.safe_dump(asdict(effective), sort_keys=False)

@@ -1,0 +1,1 @@
+"""One frame to a fix or a named refusal."""

@@ -1,0 +1,118 @@
+"""Block correlation of a view with the map's picture, which sharpens a pose and tests it.
+
+Codes find the place, but forgive metres of offset, and overlapping patches err together. Blocks
+do not overlap and know nothing of the codes. No block must pick a peak: each keeps odds for every
+shift, so a straight road pins the pose across itself and says nothing along itself.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from uav_matcher.localize.view import View
+
+_BLOCK_PX = 16
+_REACH_PX = 10
+_MOST_BLOCKS = 250
+_SHIFTS_PX = np.arange(-_REACH_PX, _REACH_PX + 1)
+_EDGE_DIRECTIONS = np.radians([0, 45, 90, 135])
+
+# The model of a block: with this chance its ground has not changed, and then its true shift
+# scores this many standard deviations above the others.
+_UNCHANGED, _SIGNAL = 0.3, 2.5
+# Roofs and trees stand above the map's ground, which moves them away from the nadir.
+_RELIEF_M = 1.0
+# Neighbouring blocks share the errors of lens, relief and map, so each counts as less than one.
+_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """`Evidence` for a pose. `odds[block, east, north]` favours that shift over mere chance."""
+
+    rays: np.ndarray
+    points_m: np.ndarray
+    odds: np.ndarray
+    slack_px: np.ndarray
+    pixel_m: float
+
+    def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
+        moments = self._moments(misses_m, blur)
+        moments /= 1 + moments[:, :1, :1]
+        slope = moments[:, [1, 0], [0, 1]]
+        bend = moments[:, [[2, 1], [1, 0]], [[0, 1], [1, 2]]]
+        # Only the convex part of each block's curvature is kept, so that every step goes downhill.
+        values, vectors = np.linalg.eigh(slope[:, :, None] * slope[:, None] - bend)
+        curvature = (vectors * np.maximum(values, 0)[:, None]) @ vectors.transpose(0, 2, 1)
+        slack_m = (self.slack_px * blur * self.pixel_m)[:, None]
+        return -_WEIGHT * slope / slack_m, _WEIGHT * curvature / slack_m[:, :, None] ** 2
+
+    def support(self, misses_m: np.ndarray) -> float:
+        """The log odds that the view lies on the picture with these misses, against chance."""
+        return float(np.log1p(self._moments(misses_m, 1, orders=1)).sum())
+
+    def margin(self, misses_m: np.ndarray) -> float:
+        """The support lost by sliding 5 px the easiest way. Along furrows or a road it is none."""
+        turns = np.radians(range(0, 360, 15))
+        slides_m = 5 * self.pixel_m * np.c_[np.cos(turns), np.sin(turns)]
+        return self.support(misses_m) - max(self.support(misses_m + slide) for slide in slides_m)
+
+    def _moments(self, misses_m: np.ndarray, blur: float, orders: int = 3) -> np.ndarray:
+        """`[block, i, j]`: odds − 1 under a Gaussian, differentiated i times east and j north."""
+        slack_px = (self.slack_px * blur)[:, None, None]
+        away = (_SHIFTS_PX - misses_m[:, :, None] / self.pixel_m) / slack_px
+        bell = np.exp(-0.5 * np.minimum(away**2, 100)) / (slack_px * np.sqrt(2 * np.pi))
+        kernels = np.stack([bell, bell * away, bell * (away**2 - 1)][:orders], axis=2)
+        return kernels[:, 0] @ (self.odds - 1) @ kernels[:, 1].transpose(0, 2, 1)
+
+
+def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
+    """`picture` lies on the view's window. None if the two share no whole block."""
+    corners = _block_corners(np.isfinite(view.image) & np.isfinite(picture))
+    if not len(corners):
+        return None
+    seen = _edge_channels(view.image)
+    mapped = cv2.copyMakeBorder(_edge_channels(picture), *[_REACH_PX] * 4, cv2.BORDER_CONSTANT)
+    side = _BLOCK_PX + 2 * _REACH_PX
+    scores = np.array(
+        [
+            cv2.matchTemplate(
+                mapped[y : y + side, x : x + side],
+                seen[y : y + _BLOCK_PX, x : x + _BLOCK_PX],
+                cv2.TM_CCOEFF,
+            )[::-1].T
+            for x, y in corners
+        ],
+        float,
+    )
+    centres_px = corners + (_BLOCK_PX - 1) / 2
+    rays = view.rays(centres_px)
+    east, north, up = view.pose.map_from_camera @ rays.T
+    slack_px = np.hypot(1, _RELIEF_M * np.hypot(east, north) / up / view.window.pixel_m)
+    return Blocks(rays, view.points_m(centres_px), _odds(scores), slack_px, view.window.pixel_m)
+
+
+def _odds(scores: np.ndarray) -> np.ndarray:
+    """Odds that average 1 over each block's shifts. Faint blocks stay near 1 throughout."""
+    spread = scores.std(axis=(1, 2), keepdims=True)
+    deviations = scores - scores.mean(axis=(1, 2), keepdims=True)
+    odds = np.exp(_SIGNAL * deviations / np.hypot(spread, 0.4 * np.median(spread) + 1e-3))
+    return 1 - _UNCHANGED + _UNCHANGED * odds / odds.mean(axis=(1, 2), keepdims=True)
+
+
+def _block_corners(valid: np.ndarray) -> np.ndarray:
+    """Top left corners of a grid of blocks that lie wholly on data."""
+    stride = max(_BLOCK_PX, round(np.sqrt(valid.sum() / _MOST_BLOCKS)))
+    block = np.ones((_BLOCK_PX, _BLOCK_PX), np.uint8)
+    whole = cv2.erode(valid.astype(np.uint8), block, anchor=(0, 0), borderValue=0)
+    return np.argwhere(whole[2::stride, 2::stride])[:, ::-1] * stride + 2
+
+
+def _edge_channels(image: np.ndarray) -> np.ndarray:
+    """Edge strength in four directions, blind to sign and contrast: seasons change both."""
+    across, down = (np.nan_to_num(cv2.Sobel(image, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
+    edges = [cv2.addWeighted(across, np.cos(a), down, np.sin(a), 0) for a in _EDGE_DIRECTIONS]
+    channels = cv2.GaussianBlur(np.abs(cv2.merge(edges)), (5, 5), 0.8)
+    strength = np.sqrt(np.einsum("yxc,yxc->yx", channels, channels))
+    return channels / (strength + 0.5 * strength[np.isfinite(image)].mean() + 1e-9)[:, :, None]

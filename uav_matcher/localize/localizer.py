@@ -1,0 +1,104 @@
+"""The pipeline: one frame and what is known of it, to a fix or a named refusal."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from uav_matcher.config import Settings
+from uav_matcher.features.detect import detect
+from uav_matcher.features.extractor import Extractor
+from uav_matcher.localize.checks import convincing, judge
+from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
+from uav_matcher.localize.search import find_matches, vote
+from uav_matcher.localize.verify import Candidate, verify
+from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
+from uav_matcher.maps.format import NORTH_UP, ORIENTED
+from uav_matcher.maps.reader import ReferenceMap
+from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
+
+_FEWEST_KEYPOINTS = 10
+
+
+class Localizer:
+    """Stateless: a frame's result never depends on the frames before it."""
+
+    def __init__(self, map_path: Path | str, settings: Settings | None = None) -> None:
+        """The model and the descriptor settings come from the map, whatever `settings` says."""
+        self.settings = settings or Settings()
+        self.map = ReferenceMap(map_path)
+        self._extractor = Extractor(
+            self.map.model, str(map_path), self.map.header.descriptor, self.settings.runtime
+        )
+
+    @property
+    def provider(self) -> str:
+        """Where the network really runs: tensorrt, cuda or cpu."""
+        return self._extractor.network.provider
+
+    def locate(self, frame: Frame, prior: Prior | None = None) -> Fix | Refusal:
+        prior = prior or Prior()
+        if not looks_down(levelling_pose(prior, 1)):
+            limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
+            return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
+
+        # Search until some place convinces; the judge then sees every place that was tried.
+        searches = []
+        candidates: list[Candidate] = []
+        for attempt in plan_attempts(frame.camera, prior, self.map.header):
+            searches.append(search := self._search(frame, prior, attempt))
+            candidates += search if isinstance(search, list) else []
+            if any(map(convincing, candidates)):
+                break
+        if isinstance(searches[0], Refusal) and not candidates:
+            return searches[0]
+
+        verdict = judge(candidates, prior, self.map.header, self.settings.localize)
+        return verdict if isinstance(verdict, Refusal) else self._fix(frame, verdict)
+
+    def _search(self, frame: Frame, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
+        tiles = self.map.tiles_within(attempt.bounds_m)
+        if not tiles:
+            return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")
+
+        # Undo lens and tilt, and rescale to the map's pixel.
+        flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
+        view = render(frame, attempt.pose, attempt.window, flat_m)
+
+        # A known heading turns the patches more reliably than SIFT's orientation does.
+        keypoints, layer = detect(view.image), ORIENTED
+        if attempt.yaw_rad is not None:
+            keypoints, layer = keypoints.turned_to(-attempt.yaw_rad), NORTH_UP
+        keypoints = keypoints[: self.settings.localize.max_keypoints]
+        if len(keypoints) < _FEWEST_KEYPOINTS:
+            return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
+
+        # Describe, search by Hamming distance, and let the matches vote for places.
+        codes = self._extractor.describe(view.image, keypoints)
+        matches = find_matches(view, keypoints, codes, self.map, layer, tiles)
+        places = vote(view, matches, attempt.scales)
+
+        # Fit a pose at each place, and test it against the map's picture.
+        constraints = pose_prior(prior, self.map.header, self.settings.localize)
+        verified = (verify(frame, view, place, self.map, constraints) for place in places)
+        return [candidate for candidate in verified if candidate]
+
+    def _fix(self, frame: Frame, candidate: Candidate) -> Fix:
+        header, pose = self.map.header, candidate.pose
+        east_m, north_m, _ = pose.position_m.tolist()
+        lat, lon = header.origin.to_lat_lon(east_m, north_m)
+        yaw_deg, pitch_deg, roll_deg = map(math.degrees, pose.angles_rad)
+        map_variance = header.georeference_sigma_m**2 + (header.pixel_m / 2) ** 2
+        camera = frame.camera.resized(*frame.image.shape[::-1])
+        return Fix(
+            lat=lat,
+            lon=lon,
+            agl_m=candidate.agl_m,
+            yaw_deg=(yaw_deg - header.origin.true_north_deg(east_m, north_m)) % 360,
+            pitch_deg=pitch_deg,
+            roll_deg=roll_deg,
+            position_m=pose.position_m,
+            map_from_camera=pose.map_from_camera,
+            covariance=candidate.covariance + np.diag([map_variance] * 3 + [0.0] * 3),
+            inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
+        )
