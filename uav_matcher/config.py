@@ -34,7 +34,8 @@ class _Section:
             values = value if isinstance(value, list) else [value]
             if any(isinstance(item, float) and math.isnan(item) for item in values):
                 raise InputError(f"{setting.name}: nan is not a number")
-            object.__setattr__(self, setting.name, type(setting.default)(value))
+            kind: Any = type(setting.default)
+            object.__setattr__(self, setting.name, kind(value))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix
 
 _LARGEST_SIDE_PX = 2000
-_STYLES = {
+_STYLES: dict[str, dict[str, Any]] = {
     "fix": {"color": "deepskyblue", "edgecolors": "black", "linewidths": 0.6, "s": 28},
     "wrong fix": {"color": "red", "marker": "D", "s": 36},
     "refused (at the truth)": {"color": "darkorange", "marker": "x", "s": 36},

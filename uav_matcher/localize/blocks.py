@@ -73,7 +73,7 @@ def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
     if not len(corners):
         return None
     seen = _edge_channels(view.image)
-    mapped = cv2.copyMakeBorder(_edge_channels(picture), *[_REACH_PX] * 4, cv2.BORDER_CONSTANT)
+    mapped = np.pad(_edge_channels(picture), [(_REACH_PX,), (_REACH_PX,), (0,)])
     side = _BLOCK_PX + 2 * _REACH_PX
     scores = np.array(
         [

@@ -72,7 +72,7 @@ def find_matches(
             distances = np.take_along_axis(distances, best, axis=1)
 
     order = np.argsort(distances, axis=None, kind="stable")
-    found, seen = landmarks.ravel()[order], keypoints[order // max(distances.shape[1], 1)]
+    found, seen = landmarks.ravel()[order], keypoints[order // max(np.size(distances, 1), 1)]
     scale = found["size_m"] / (seen.size_px * view.window.pixel_m)
     # Keypoint angles run clockwise, and complex ones the other way.
     similarity = scale * np.exp(1j * (seen.angle_rad - found["angle_rad"]))

@@ -66,14 +66,15 @@ def render(frame: Frame, pose: Pose, window: Window, heights_m: np.ndarray) -> V
     focal_px = 1.2 * float(drop_m[usable].mean()) / window.pixel_m / tilt_cosine
     scale = min(focal_px / frame.camera.fx_px * frame.camera.width_px / frame.image.shape[1], 1)
     size_px = [max(round(side * scale), 8) for side in frame.image.shape[::-1]]
-    small = cv2.resize(frame.image, size_px, interpolation=cv2.INTER_AREA).astype(np.float32)
+    image = frame.image if frame.image.dtype == np.uint8 else frame.image.astype(np.float32)
+    small = cv2.resize(image, size_px, interpolation=cv2.INTER_AREA).astype(np.float32)
 
     rays = offsets_m.reshape(-1, 3) @ pose.map_from_camera.astype(np.float32)
     x, y = frame.camera.resized(*size_px).project(rays.reshape(offsets_m.shape))
     seen = usable & (x >= 0) & (x <= size_px[0] - 1) & (y >= 0) & (y <= size_px[1] - 1)
     x, y = (np.where(seen, values, 0).astype(np.float32) for values in (x, y))
     image = cv2.remap(small, x, y, cv2.INTER_LINEAR)
-    image[~seen] = np.nan
+    image[~(seen & np.isfinite(image))] = np.nan
     return View(image, window, pose, heights_m)
 
 

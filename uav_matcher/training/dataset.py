@@ -101,7 +101,8 @@ def _load_site(paths: list[Path]) -> Site:
 def _draw_from(site: Site, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     chosen = rng.choice(len(site.points), _POINTS_PER_SITE, replace=False)
     points = site.points[chosen]
-    scale = np.exp(rng.uniform(*np.log(_PATCH_SCALES), len(points)))
+    least, most = np.log(_PATCH_SCALES)
+    scale = np.exp(rng.uniform(least, most, len(points)))
     side_px = np.minimum(scale * SIDE_PER_SIZE * points.size_px, site.largest_side_px[chosen])
     axes = patch_axes(side_px, rng.uniform(0, 2 * np.pi, len(points)))
     axes[:, :, 0] *= rng.choice([-1, 1], (len(points), 1))
