@@ -1,7 +1,7 @@
-"""Block correlation of a view with the map's picture, which sharpens a pose and tests it.
+"""Block correlation of a view with the map's picture, which sharpens a pose.
 
 Codes find the place, but forgive metres of offset, and overlapping patches err together. Blocks
-do not overlap and know nothing of the codes. No block must pick a peak: each keeps odds for every
+do not overlap, and place an edge to a pixel. No block must pick a peak: each keeps odds for every
 shift, so a straight road pins the pose across itself and says nothing along itself.
 """
 
@@ -37,6 +37,11 @@ class Blocks:
     slack_px: np.ndarray
     pixel_m: float
 
+    def __getitem__(self, which: np.ndarray) -> "Blocks":
+        parts = (self.rays, self.points_m, self.odds, self.slack_px)
+        rays, points_m, odds, slack_px = (part[which] for part in parts)
+        return Blocks(rays, points_m, odds, slack_px, self.pixel_m)
+
     def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
         moments = self._moments(misses_m, blur)
         moments /= 1 + moments[:, :1, :1]
@@ -48,22 +53,12 @@ class Blocks:
         slack_m = (self.slack_px * blur * self.pixel_m)[:, None]
         return -_WEIGHT * slope / slack_m, _WEIGHT * curvature / slack_m[:, :, None] ** 2
 
-    def support(self, misses_m: np.ndarray) -> float:
-        """The log odds that the view lies on the picture with these misses, against chance."""
-        return float(np.log1p(self._moments(misses_m, 1, orders=1)).sum())
-
-    def margin(self, misses_m: np.ndarray) -> float:
-        """The support lost by sliding 5 px the easiest way. Along furrows or a road it is none."""
-        turns = np.radians(range(0, 360, 15))
-        slides_m = 5 * self.pixel_m * np.c_[np.cos(turns), np.sin(turns)]
-        return self.support(misses_m) - max(self.support(misses_m + slide) for slide in slides_m)
-
-    def _moments(self, misses_m: np.ndarray, blur: float, orders: int = 3) -> np.ndarray:
+    def _moments(self, misses_m: np.ndarray, blur: float) -> np.ndarray:
         """`[block, i, j]`: odds − 1 under a Gaussian, differentiated i times east and j north."""
         slack_px = (self.slack_px * blur)[:, None, None]
         away = (_SHIFTS_PX - misses_m[:, :, None] / self.pixel_m) / slack_px
         bell = np.exp(-0.5 * np.minimum(away**2, 100)) / (slack_px * np.sqrt(2 * np.pi))
-        kernels = np.stack([bell, bell * away, bell * (away**2 - 1)][:orders], axis=2)
+        kernels = np.stack([bell, bell * away, bell * (away**2 - 1)], axis=2)
         return kernels[:, 0] @ (self.odds - 1) @ kernels[:, 1].transpose(0, 2, 1)
 
 

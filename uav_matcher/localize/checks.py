@@ -18,16 +18,11 @@ _RIVAL_SHARE = 0.6
 
 
 def evidence(candidate: Candidate) -> float:
-    """Blocks and codes fail in different ways, so their sum separates better than either."""
-    return candidate.support + candidate.margin / 2 + len(candidate.inlier_rays)
+    return candidate.recognition
 
 
 def convincing(candidate: Candidate) -> bool:
-    return (
-        evidence(candidate) >= _LEAST_EVIDENCE
-        and candidate.margin >= _LEAST_MARGIN
-        and len(candidate.inlier_rays) >= _LEAST_INLIERS
-    )
+    return candidate.recognition >= 9 and len(candidate.inlier_rays) >= 3
 
 
 def judge(

@@ -11,7 +11,7 @@ from uav_matcher.features.extractor import Extractor
 from uav_matcher.localize.checks import convincing, judge
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import find_matches, vote
-from uav_matcher.localize.verify import Candidate, verify
+from uav_matcher.localize.verify import Candidate, Verifier
 from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
 from uav_matcher.maps.format import NORTH_UP, ORIENTED
 from uav_matcher.maps.reader import ReferenceMap
@@ -80,8 +80,8 @@ class Localizer:
 
         # Fit a pose at each place, and test it against the map's picture.
         constraints = pose_prior(prior, self.map.header, self.settings.localize)
-        verified = (verify(frame, view, place, self.map, constraints) for place in places)
-        return [candidate for candidate in verified if candidate]
+        verifier = Verifier(frame, constraints, self.map, self._extractor.network)
+        return [candidate for place in places for candidate in verifier.candidates(place)]
 
     def _fix(self, frame: Frame, candidate: Candidate) -> Fix:
         header, pose = self.map.header, candidate.pose

@@ -8,31 +8,41 @@ import numpy as np
 from uav_matcher.geodesy import map_from_camera
 
 _STEPS_PER_STAGE = 3
-_POSITION, _ANGLES, _TILT, _SLOPE = slice(0, 3), slice(3, 6), slice(4, 6), slice(6, 8)
-# A tilt this many sigmas from the expected one starts to be believed at face value.
-_TILT_TAIL = 2.0
+_PARAMETERS = 10
+_POSITION, _ANGLES, _SLOPE, _STRETCH = slice(0, 3), slice(3, 6), slice(6, 8), slice(8, 10)
+# Lenses and maps stretch by about this much without any slope.
+_USUAL_STRETCH = 0.005
+# A value this many sigmas from the expected one starts to be believed at face value.
+_TAIL_SIGMAS = 2.0
 
 
 @dataclass(frozen=True)
 class Pose:
-    """East, north, up; yaw, pitch, roll; and the ground's rise per metre beyond the map's own.
+    """East, north, up; yaw, pitch, roll; and two ways in which the ground may differ from the map.
 
-    A slope looks almost like a tilt. Carrying it puts that doubt into the covariance.
+    `slope` is its rise per metre east and north. A slope looks almost like a tilt, and carrying it
+    puts that doubt into the covariance. What tells them apart is that a map foreshortens a slope:
+    `stretch` measures this, along the axes and along the diagonals.
     """
 
     position_m: np.ndarray
     angles_rad: np.ndarray
     slope: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    stretch: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
     @property
     def map_from_camera(self) -> np.ndarray:
         return map_from_camera(*self.angles_rad)
 
+    @property
+    def ground_from_map(self) -> np.ndarray:
+        (axial, diagonal), (east, north) = self.stretch, self.slope
+        return np.array([[1 + axial, diagonal, 0], [diagonal, 1 - axial, 0], [east, north, 1]])
+
     def offsets_m(self, points_m: np.ndarray) -> np.ndarray:
-        """From the camera to map points (..., 3), with the slope applied."""
-        offsets_m = points_m - self.position_m.astype(points_m.dtype)
-        offsets_m[..., 2] += offsets_m[..., :2] @ self.slope.astype(points_m.dtype)
-        return offsets_m
+        """From the camera to the ground at map points (n, 3)."""
+        dtype = points_m.dtype
+        return (points_m - self.position_m.astype(dtype)) @ self.ground_from_map.T.astype(dtype)
 
 
 class Evidence(Protocol):
@@ -58,11 +68,12 @@ class PosePrior:
     slope_sigma: float
 
     def pull(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        """As `Evidence.pull`, over the eight parameters. Heavy tails let a clear tilt through."""
-        offsets = np.r_[np.zeros(4), pose.angles_rad[1:] - self.tilt_rad, pose.slope]
-        weights = np.r_[np.full(4, 1e-9), self.usual_tilt_rad**-2, [self.slope_sigma**-2] * 2]
-        weights[_TILT] /= 1 + (offsets[_TILT] / self.usual_tilt_rad / _TILT_TAIL) ** 2
-        return weights * offsets, np.diag(weights)
+        """As `Evidence.pull`, over the parameters. Heavy tails let clear evidence through."""
+        offsets = np.r_[pose.angles_rad[1:] - self.tilt_rad, pose.slope, pose.stretch]
+        sigmas = np.r_[self.usual_tilt_rad, [self.slope_sigma] * 2, [_USUAL_STRETCH] * 2]
+        # Position and yaw are free.
+        weights = np.r_[np.full(4, 1e-9), 1 / (sigmas**2 + (offsets / _TAIL_SIGMAS) ** 2)]
+        return weights * np.r_[np.zeros(4), offsets], np.diag(weights)
 
 
 def fit_pose(pose: Pose, evidence: Evidence, prior: PosePrior, blurs: tuple[float, ...]) -> Pose:
@@ -74,35 +85,50 @@ def fit_pose(pose: Pose, evidence: Evidence, prior: PosePrior, blurs: tuple[floa
             pose.position_m + step[_POSITION],
             pose.angles_rad + step[_ANGLES],
             pose.slope + step[_SLOPE],
+            pose.stretch + step[_STRETCH],
         )
     return pose
 
 
+def implied_slope(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
+    """The rise per metre that would explain the part of the stretch that is beyond doubt."""
+    doubt = np.sqrt(_covariance(pose, evidence, prior)[_STRETCH, _STRETCH].diagonal().max())
+    # A slope s lengthens one axis by s²/2, which is a stretch of s²/4.
+    return 2 * float(np.sqrt(max(np.linalg.norm(pose.stretch) - 2 * doubt, 0)))
+
+
 def pose_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
     """6×6: the position, then rotation about the map's axes."""
-    prior = replace(prior, usual_tilt_rad=prior.possible_tilt_rad)
-    covariance = np.linalg.inv(_normal_equations(pose, evidence, prior, 1)[1])[:6, :6]
     to_map_axes = np.eye(6)
     to_map_axes[_ANGLES, _ANGLES] = _rotation_axes(pose).T
-    return to_map_axes @ covariance @ to_map_axes.T
+    return to_map_axes @ _covariance(pose, evidence, prior)[:6, :6] @ to_map_axes.T
 
 
 def linearise(pose: Pose, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """How far east and north (n, 2) of its point each ray hits, and the Jacobian (n, 2, 8)."""
+    """How far east and north (n, 2) of its point each ray hits, and the Jacobian (n, 2, 10)."""
     rays = evidence.rays @ pose.map_from_camera.T
     offsets_m = pose.offsets_m(evidence.points_m)
+    east_m, north_m, _ = (evidence.points_m - pose.position_m).T
     # A ray above the horizon is held just below it, where it misses by far.
     descent = np.minimum(rays[:, 2:], -1e-3)
     run = rays[:, :2] / descent
 
-    jacobian = np.empty((len(rays), 2, 8))
-    jacobian[:, :, :2] = np.eye(2) - run[:, :, None] * pose.slope
-    jacobian[:, :, 2] = -run
+    jacobian = np.empty((len(rays), 2, _PARAMETERS))
+    ground_from_map = pose.ground_from_map
+    jacobian[:, :, _POSITION] = ground_from_map[:2] - run[:, :, None] * ground_from_map[2]
     turned = np.cross(_rotation_axes(pose), rays[:, None]).transpose(0, 2, 1)
     reach = (offsets_m[:, 2:] / descent)[:, :, None]
     jacobian[:, :, _ANGLES] = reach * (turned[:, :2] - run[:, :, None] * turned[:, 2:])
-    jacobian[:, :, _SLOPE] = run[:, :, None] * offsets_m[:, None, :2]
+    jacobian[:, :, _SLOPE] = run[:, :, None] * np.c_[east_m, north_m][:, None]
+    jacobian[:, :, _STRETCH] = np.array([[-east_m, north_m], [-north_m, -east_m]]).T
     return run * offsets_m[:, 2:] - offsets_m[:, :2], jacobian
+
+
+def _covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
+    prior = replace(prior, usual_tilt_rad=prior.possible_tilt_rad)
+    # A floor on the curvature gives what nothing constrains a huge variance, not an error.
+    values, vectors = np.linalg.eigh(_normal_equations(pose, evidence, prior, 1)[1])
+    return vectors / np.maximum(values, 1e-9) @ vectors.T
 
 
 def _normal_equations(
@@ -111,10 +137,10 @@ def _normal_equations(
     misses_m, jacobian = linearise(pose, evidence)
     gradients, curvatures = evidence.pull(misses_m, blur)
     gradient, curvature = prior.pull(pose)
-    rows = jacobian.reshape(-1, 8).T
+    rows = jacobian.reshape(-1, _PARAMETERS).T
     return (
         gradient + rows @ gradients.ravel(),
-        curvature + rows @ (curvatures @ jacobian).reshape(-1, 8),
+        curvature + rows @ (curvatures @ jacobian).reshape(-1, _PARAMETERS),
     )
 
 

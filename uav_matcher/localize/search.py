@@ -9,7 +9,6 @@ import numpy as np
 
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints
-from uav_matcher.localize.pose import Pose
 from uav_matcher.localize.view import View
 from uav_matcher.maps.grid import Tile
 from uav_matcher.maps.reader import ReferenceMap
@@ -41,11 +40,13 @@ class Matches:
 
 @dataclass(frozen=True)
 class Place:
-    """A rough pose, and the matches that might belong to it."""
+    """All usable matches as camera rays and map points, and the `core` that votes for one place."""
 
-    pose: Pose
-    matches: Matches
-    votes: int
+    rays: np.ndarray
+    points_m: np.ndarray
+    core: np.ndarray
+    # The size on the ground of a pixel of the view, if this is the place.
+    pixel_m: float
 
 
 def find_matches(
@@ -96,24 +97,20 @@ def vote(view: View, matches: Matches, scales: tuple[float, float]) -> list[Plac
 
     seeds = np.s_[:_SEEDS, None]
     groups = agree(matches.similarity[seeds], seen[seeds], mapped[seeds])
+    rays = view.rays(matches.xy_px)
     places = []
     for _ in range(_GROUPS):
         if not groups.size or (group := groups[groups.sum(axis=1).argmax()]).sum() < _FEWEST_VOTES:
             break
         similarity, core = _consensus(seen, mapped, matches.similarity, group, place_m)
-        pivot, image = seen[core].mean(), mapped[core].mean()
-        members = agree(similarity, pivot, image)
-        members[core] = True
-        groups[:, members] = False
+        groups[:, agree(similarity, seen[core].mean(), mapped[core].mean())] = False
+        groups[:, core] = False
         if len(core) >= _FEWEST_VOTES and scales[0] <= abs(similarity) <= scales[1]:
-            nadir = image - similarity * pivot
-            up_m = np.median(matches.points_m[core, 2]) + view.pose.position_m[2] * abs(similarity)
-            angles_rad = view.pose.angles_rad - [np.angle(similarity), 0, 0]
-            pose = Pose(np.array([nadir.real, nadir.imag, up_m], float), angles_rad)
-            places.append(Place(pose, matches[members], len(core)))
+            pixel_m = view.window.pixel_m * float(abs(similarity))
+            places.append(Place(rays, matches.points_m, core, pixel_m))
 
-    places.sort(key=lambda place: -place.votes)
-    return [place for place in places[:_PLACES] if place.votes >= _RIVAL_SHARE * places[0].votes]
+    places.sort(key=lambda place: -len(place.core))
+    return [p for p in places[:_PLACES] if len(p.core) >= _RIVAL_SHARE * len(places[0].core)]
 
 
 def _consensus(

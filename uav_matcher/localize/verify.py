@@ -1,12 +1,15 @@
 """From a voted place to a sharp pose, and the evidence for it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from uav_matcher.features.hardnet import HardNet
 from uav_matcher.localize.blocks import Blocks, correlate_blocks
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise, pose_covariance
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, implied_slope, pose_covariance
+from uav_matcher.localize.recognise import Recognition, recognise
+from uav_matcher.localize.rough import CodeMatches, rough_poses
 from uav_matcher.localize.search import Place
 from uav_matcher.localize.view import View, area_m2, footprint_m, looks_down, render
 from uav_matcher.maps.grid import TILE_PX, Window
@@ -14,85 +17,96 @@ from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Frame
 
 _MATCH_SIGMA_PX = 2.5
-_INLIER_SIGMAS = 2.5
-# Overlapping patches err together, so beyond this many, matches add no precision.
-_INDEPENDENT_MATCHES = 12
-# Each round lays the frame on the map anew, and fits with less blur than the last.
-_ROUNDS = ((3.0, 2.0), (2.0, 1.4), (1.4, 1.0))
 _LARGEST_VIEW_PX = 400_000
+# Each round lays the frame on the map anew, and fits at these blurs.
+_FIRST_ROUND, _LATER_ROUND, _MOST_LATER_ROUNDS = (3, 2), (2, 1.4), 3
+# A pose has settled when a round moves the camera less than this share of its height.
+_SETTLED = 0.04
+# Recognition scores: below the first, more rounds are wasted; above the second, other tilts are.
+_HOPELESS, _OVERWHELMING = 2.0, 30.0
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A refined pose. `support` and `margin` are those of `Blocks`; inliers are code matches."""
+    """A refined pose. The inliers are the code matches that agree with it."""
 
     pose: Pose
     agl_m: float
     covariance: np.ndarray
-    support: float
-    margin: float
+    recognition: float
     inlier_rays: np.ndarray
 
 
 @dataclass(frozen=True)
-class _CodeMatches:
-    """`Evidence` under a Geman-McClure loss."""
+class Verifier:
+    frame: Frame
+    prior: PosePrior
+    reference: ReferenceMap
+    network: HardNet
 
-    rays: np.ndarray
-    points_m: np.ndarray
-    sigma_m: float
+    def candidates(self, place: Place) -> list[Candidate]:
+        """One for each pose at this place that settles, on the map and looking down."""
+        ground_m = float(np.median(place.points_m[place.core, 2]))
+        sigma_m = _MATCH_SIGMA_PX * max(self.reference.header.pixel_m, place.pixel_m)
+        matches = CodeMatches(place.rays, place.points_m, sigma_m)
+        found = []
+        for pose in rough_poses(matches, place.core, self.prior):
+            if aligned := self._align(pose, ground_m):
+                found.append(self._candidate(*aligned, matches, ground_m))
+                if found[-1].recognition > _OVERWHELMING:
+                    break
+        return found
 
-    def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
-        weights = (1 + (misses_m**2).sum(axis=1) / (2 * self.sigma_m * blur) ** 2) ** -2
-        weights *= _INDEPENDENT_MATCHES / max(weights.sum(), _INDEPENDENT_MATCHES)
-        weights /= self.sigma_m**2 * blur
-        return weights[:, None] * misses_m, weights[:, None, None] * np.eye(2)
+    def _align(self, pose: Pose, ground_m: float) -> tuple[Pose, Blocks, Recognition] | None:
+        overlay = self._lay_on_map(pose, ground_m)
+        for blurs in (_FIRST_ROUND, *[_LATER_ROUND] * _MOST_LATER_ROUNDS):
+            if not (blocks := overlay and correlate_blocks(*overlay)):
+                break
+            before, pose = pose, fit_pose(pose, blocks, self.prior, blurs)
+            overlay = self._lay_on_map(pose, ground_m)
+            if overlay and blurs is _LATER_ROUND:
+                recognition = recognise(self.network, *overlay)
+                moved_m = math.dist(before.position_m, pose.position_m)
+                if moved_m < _SETTLED * (pose.position_m[2] - ground_m):
+                    return pose, blocks, recognition
+                if recognition.score < _HOPELESS:
+                    break
+        return None
 
-    def inlier_rays(self, pose: Pose) -> np.ndarray:
-        miss_m = np.linalg.norm(linearise(pose, self)[0], axis=1)
-        return self.rays[miss_m < _INLIER_SIGMAS * self.sigma_m]
+    def _candidate(
+        self,
+        pose: Pose,
+        blocks: Blocks,
+        recognition: Recognition,
+        matches: CodeMatches,
+        ground_m: float,
+    ) -> Candidate:
+        # Elsewhere blocks agree only by chance, which would pass for precision.
+        trusted = blocks[recognition.covers(blocks.points_m)]
+        # Ground that proves steeper than expected leaves more of the pose to the attitude.
+        slope_sigma = max(self.prior.slope_sigma, implied_slope(pose, trusted, self.prior))
+        prior = replace(self.prior, slope_sigma=slope_sigma)
+        pose = fit_pose(pose, blocks, prior, (1,))
 
+        below_m = self.reference.heights_m(*pose.position_m[:2].reshape(2, 1, 1)).item()
+        return Candidate(
+            pose=pose,
+            agl_m=float(pose.position_m[2] - (ground_m if math.isnan(below_m) else below_m)),
+            covariance=pose_covariance(pose, trusted, prior),
+            recognition=recognition.score,
+            inlier_rays=matches.inliers(pose).rays,
+        )
 
-def verify(
-    frame: Frame, view: View, place: Place, reference: ReferenceMap, prior: PosePrior
-) -> Candidate | None:
-    """None if the pose leaves the map or the possible."""
-    ground_m = float(np.median(place.matches.points_m[:, 2]))
-    scale = (place.pose.position_m[2] - ground_m) / view.pose.position_m[2]
-    sigma_m = _MATCH_SIGMA_PX * max(reference.header.pixel_m, view.window.pixel_m * scale)
-    matches = _CodeMatches(view.rays(place.matches.xy_px), place.matches.points_m, sigma_m)
-    pose = fit_pose(place.pose, matches, prior, (2, 1))
-
-    for blurs in _ROUNDS:
-        blocks = _lay_on_map(frame, pose, ground_m, reference)
-        if blocks is None:
+    def _lay_on_map(self, pose: Pose, ground_m: float) -> tuple[View, np.ndarray] | None:
+        """The frame and the map's picture on one pixel grid."""
+        height_m, pixel_m = pose.position_m[2] - ground_m, self.reference.header.pixel_m
+        if not (height_m > 0 and looks_down(pose)):
             return None
-        pose = fit_pose(pose, blocks, prior, blurs)
-    assert blocks is not None
-
-    below_m = reference.heights_m(*pose.position_m[:2].reshape(2, 1, 1)).item()
-    misses_m = linearise(pose, blocks)[0]
-    return Candidate(
-        pose=pose,
-        agl_m=float(pose.position_m[2] - (ground_m if math.isnan(below_m) else below_m)),
-        covariance=pose_covariance(pose, blocks, prior),
-        support=blocks.support(misses_m),
-        margin=blocks.margin(misses_m),
-        inlier_rays=matches.inlier_rays(pose),
-    )
-
-
-def _lay_on_map(
-    frame: Frame, pose: Pose, ground_m: float, reference: ReferenceMap
-) -> Blocks | None:
-    height_m = pose.position_m[2] - ground_m
-    if not (height_m > 0 and looks_down(pose)):
-        return None
-    bounds_m = footprint_m(frame.camera, pose, height_m)
-    excess = area_m2(bounds_m) / reference.header.pixel_m**2 / _LARGEST_VIEW_PX
-    step = 2 ** math.ceil(math.log(max(excess, 1), 4))
-    if step > TILE_PX:
-        return None
-    window = Window.covering(bounds_m, reference.header.pixel_m * step)
-    view = render(frame, pose, window, reference.heights_m(*np.meshgrid(*window.axes_m())))
-    return correlate_blocks(view, reference.picture(window))
+        bounds_m = footprint_m(self.frame.camera, pose, height_m)
+        excess = area_m2(bounds_m) / pixel_m**2 / _LARGEST_VIEW_PX
+        step = 2 ** math.ceil(math.log(max(excess, 1), 4))
+        if step > TILE_PX:
+            return None
+        window = Window.covering(bounds_m, pixel_m * step)
+        heights_m = self.reference.heights_m(*np.meshgrid(*window.axes_m()))
+        return render(self.frame, pose, window, heights_m), self.reference.picture(window)

@@ -55,7 +55,8 @@ def area_m2(bounds: Bounds) -> float:
 
 def render(frame: Frame, pose: Pose, window: Window, heights_m: np.ndarray) -> View:
     east_m, north_m = (axis.astype(np.float32) for axis in window.axes_m())
-    offsets_m = pose.offsets_m(np.dstack([*np.meshgrid(east_m, north_m), heights_m]))
+    points_m = np.dstack([*np.meshgrid(east_m, north_m), heights_m])
+    offsets_m = pose.offsets_m(points_m.reshape(-1, 3)).reshape(points_m.shape)
     drop_m = -offsets_m[..., 2]
     usable = np.hypot(offsets_m[..., 0], offsets_m[..., 1]) < _MAX_RUN * drop_m
     if not usable.any():

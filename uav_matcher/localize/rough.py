@@ -1,0 +1,80 @@
+"""A first pose from code matches, whatever the camera's tilt."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from uav_matcher.geodesy import map_from_camera
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise
+
+_INLIER_SIGMAS = 2.5
+# Overlapping patches err together, so beyond this many, matches add no precision.
+_INDEPENDENT_MATCHES = 12
+# From a single start, a steep view settles on a pose that fits one band of the frame, with the
+# camera tens of metres off. So other tilts are tried, in eight directions around the expected one.
+_DIRECTIONS = np.c_[np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)]
+# Each ring: its tilt, how many starts it may add, and the share of the expected tilt's matches that
+# they need. Matches in a band fit a steep tilt no better than a level one, so a near tie counts.
+_RINGS = ((np.radians(22), 1, 1.1), (np.radians(44), 2, 0.85))
+_FEWEST_FOR_ANOTHER_TILT = 10
+
+
+@dataclass(frozen=True)
+class CodeMatches:
+    """`Evidence` under a Geman-McClure loss."""
+
+    rays: np.ndarray
+    points_m: np.ndarray
+    sigma_m: float
+
+    def __getitem__(self, which: np.ndarray) -> "CodeMatches":
+        return CodeMatches(self.rays[which], self.points_m[which], self.sigma_m)
+
+    def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
+        weights = (1 + (misses_m**2).sum(axis=1) / (2 * self.sigma_m * blur) ** 2) ** -2
+        weights *= _INDEPENDENT_MATCHES / max(weights.sum(), _INDEPENDENT_MATCHES)
+        weights /= self.sigma_m**2 * blur
+        return weights[:, None] * misses_m, weights[:, None, None] * np.eye(2)
+
+    def inliers(self, pose: Pose) -> "CodeMatches":
+        miss_m = np.linalg.norm(linearise(pose, self)[0], axis=1)
+        return self[miss_m < _INLIER_SIGMAS * self.sigma_m]
+
+
+def rough_poses(matches: CodeMatches, core: np.ndarray, prior: PosePrior) -> list[Pose]:
+    """The pose near the expected tilt, and at other tilts that the matches allow.
+
+    `core` indexes the matches that agree in one part of the frame; poses grow from there.
+    """
+    starts = [_grow(matches, core, prior.tilt_rad)]
+    for tilt_rad, most, share in _RINGS:
+        needed = max(share * starts[0][1].sum(), _FEWEST_FOR_ANOTHER_TILT)
+        ring = [_grow(matches, core, prior.tilt_rad + tilt_rad * way) for way in _DIRECTIONS]
+        ring.sort(key=lambda start: -start[1].sum())
+        starts += [start for start in ring[:most] if start[1].sum() >= needed]
+    # Each is held to its own tilt, or the two would fall together before the blocks can choose.
+    return [
+        fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
+        for pose, near in starts
+    ]
+
+
+def _grow(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:
+    """The best pose at this tilt, and which matches lie near it.
+
+    With the tilt fixed, position, height and yaw are one similarity of the complex plane.
+    """
+    east, north, up = map_from_camera(0, *tilt_rad) @ matches.rays.T
+    seen = (east + 1j * north) / np.maximum(-up, 0.05)
+    mapped = matches.points_m[:, 0] + 1j * matches.points_m[:, 1]
+    near = np.isin(np.arange(len(seen)), core)
+    for _ in range(4):
+        basis = near if near.sum() >= 3 else core
+        pivot, image = seen[basis].mean(), mapped[basis].mean()
+        arms = seen[basis] - pivot
+        similarity = np.vdot(arms, mapped[basis] - image) / (np.vdot(arms, arms).real + 1e-12)
+        step = similarity * (seen - pivot)
+        near = np.abs(mapped - image - step) < _INLIER_SIGMAS * matches.sigma_m + 0.08 * np.abs(step)
+    nadir = image - similarity * pivot
+    up_m = np.median(matches.points_m[core, 2]) + abs(similarity)
+    return Pose(np.array([nadir.real, nadir.imag, up_m]), np.r_[-np.angle(similarity), tilt_rad]), near
