@@ -37,7 +37,8 @@ class Camera:
             known = ", ".join(_COEFFICIENT_COUNTS)
             raise InputError(f"distortion_model {self.distortion_model!r} is not one of {known}")
         count = _COEFFICIENT_COUNTS[self.distortion_model]
-        if any(self.distortion[count:]):
+        # Some drivers pad the list with zeros to OpenCV's 5 or 8 terms.
+        if any(self.distortion[count:]) or len(self.distortion) > 8:
             raise InputError(f"{self.distortion_model} takes {count} distortion coefficients")
 
     @classmethod

@@ -101,3 +101,5 @@ class Reason(str, Enum):
 class Refusal:
     reason: Reason
     detail: str
+    # The score of the best place that was tried.
+    recognition: float = 0.0

@@ -53,6 +53,8 @@ def read_listing(path: Path | str) -> list[Entry]:
     entries = []
     for line, cells in rows:
         try:
+            if "\n" in "".join(cells):
+                raise InputError("a cell spans several lines; is a quote left open?")
             if any(cells[len(columns) :]):
                 raise InputError("more cells than columns; is a decimal comma unquoted?")
             entries.append(_entry(dict(zip(columns, cells, strict=False)), path.parent, delimiter))

@@ -1,6 +1,5 @@
 """A picture of a located flight over its map."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from uav_matcher.flights.run import Result
-from uav_matcher.maps.grid import TILE_PX, Window
+from uav_matcher.maps.grid import TILE_PX, Window, coarsening
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix
 
@@ -26,7 +25,7 @@ def draw_track(
     header = reference.header
     west, south, east, north = header.bounds_m
     excess = max(east - west, north - south) / header.pixel_m / _LARGEST_SIDE_PX
-    step = min(2 ** math.ceil(math.log2(max(excess, 1))), TILE_PX)
+    step = min(coarsening(excess), TILE_PX)
     picture = reference.picture(Window.covering(header.bounds_m, header.pixel_m * step))
 
     truth_m = []

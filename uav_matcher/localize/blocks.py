@@ -24,7 +24,7 @@ _UNCHANGED, _SIGNAL = 0.3, 2.5
 # Roofs and trees stand above the map's ground, which moves them away from the nadir.
 _RELIEF_M = 1.0
 # Neighbouring blocks share the errors of lens, relief and map, so each counts as less than one.
-_WEIGHT = 0.5
+_WEIGHT = 0.42
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Whether the evidence amounts to a fix. A wrong fix is worse than none."""
 
 import math
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,50 +10,54 @@ from uav_matcher.localize.verify import Candidate
 from uav_matcher.maps.format import Header
 from uav_matcher.records import Prior, Reason, Refusal
 
-# Set above what frames with no true match reach: see benchmarks/no_match.py.
-_LEAST_EVIDENCE = 45.0
-_LEAST_MARGIN = 15.0
-_LEAST_INLIERS = 5
-# Another place with this share of the best one's evidence makes the choice a guess.
+# Set well above what frames with no true match reach: see benchmarks/no_match.py.
+_LEAST_RECOGNITION = 9.0
+_LEAST_INLIERS = 3
+# Another place with this share of the best one's recognition makes the choice a guess.
 _RIVAL_SHARE = 0.6
 
-
-def evidence(candidate: Candidate) -> float:
-    return candidate.recognition
+_recognition = attrgetter("recognition")
 
 
 def convincing(candidate: Candidate) -> bool:
-    return candidate.recognition >= 9 and len(candidate.inlier_rays) >= 3
+    enough_inliers = len(candidate.inlier_rays) >= _LEAST_INLIERS
+    return enough_inliers and candidate.recognition >= _LEAST_RECOGNITION
 
 
 def judge(
     candidates: list[Candidate], prior: Prior, header: Header, settings: LocalizeSettings
 ) -> Candidate | Refusal:
-    strongest = max(filter(convincing, candidates), key=evidence, default=None)
-    if strongest is None:
-        return Refusal(Reason.NO_MATCH, "no place on the map fits better than chance could")
+    highest = max(map(_recognition, candidates), default=0.0)
+    if not any(map(convincing, candidates)):
+        needs = f"a fix needs {_LEAST_RECOGNITION:g}, and {_LEAST_INLIERS} inliers"
+        return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
 
-    contenders = [c for c in candidates if evidence(c) >= _RIVAL_SHARE * evidence(strongest)]
+    # The prior may choose between equals, but never promotes a much weaker place.
+    strongest = max(map(_recognition, filter(convincing, candidates)))
+    contenders = [c for c in candidates if c.recognition >= _RIVAL_SHARE * strongest]
     contenders = [c for c in contenders if _fits_position_prior(c, prior, header)]
-    best = max(filter(convincing, contenders), key=evidence, default=None)
+    best = max(filter(convincing, contenders), key=_recognition, default=None)
     if best is None:
-        return Refusal(Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle")
+        return Refusal(
+            Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle", highest
+        )
 
     sigma_m = _sigma_m(best)
     limit_m = max(settings.max_sigma_m, 3 * header.pixel_m)
     if not sigma_m <= limit_m:
-        return Refusal(Reason.UNCERTAIN, f"σ would be {sigma_m:.1f} m, over {limit_m:g} m")
+        return Refusal(Reason.UNCERTAIN, f"σ would be {sigma_m:.1f} m, over {limit_m:g} m", highest)
 
-    apart_m = max(math.dist(c.pose.position_m[:2], best.pose.position_m[:2]) for c in contenders)
-    if apart_m > max(3 * sigma_m, 10 * header.pixel_m):
-        return Refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit")
+    for rival in contenders:
+        apart_m = math.dist(rival.pose.position_m[:2], best.pose.position_m[:2])
+        # Within their joint doubt, two poses are one answer.
+        if apart_m > min(3 * math.hypot(sigma_m, _sigma_m(rival)), 2.5 * limit_m):
+            return Refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit", highest)
     return best
 
 
 def _sigma_m(candidate: Candidate) -> float:
     """The horizontal sigma in the worst direction, without the map's own error."""
-    variances = np.linalg.eigvalsh(candidate.covariance[:2, :2])
-    return math.sqrt(variances[1]) if variances[0] > 0 else math.inf
+    return math.sqrt(np.linalg.eigvalsh(candidate.covariance[:2, :2])[1])
 
 
 def _fits_position_prior(candidate: Candidate, prior: Prior, header: Header) -> bool:

@@ -45,7 +45,7 @@ def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
 
     axes = patch_axes(np.full(len(xy_px), _PIECE_PX), np.zeros(len(xy_px)))
     seen, mapped = (
-        network(fill_holes(cut_patches([np.where(shared, image, np.nan)], xy_px, axes)))
+        network(fill_holes(cut_patches([np.where(shared, image, np.float32(np.nan))], xy_px, axes)))
         for image in (view.image, picture)
     )
     likeness = seen @ mapped.T

@@ -74,7 +74,11 @@ def _grow(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple
         arms = seen[basis] - pivot
         similarity = np.vdot(arms, mapped[basis] - image) / (np.vdot(arms, arms).real + 1e-12)
         step = similarity * (seen - pivot)
-        near = np.abs(mapped - image - step) < _INLIER_SIGMAS * matches.sigma_m + 0.08 * np.abs(step)
+        near = np.abs(mapped - image - step) < _INLIER_SIGMAS * matches.sigma_m + 0.08 * np.abs(
+            step
+        )
     nadir = image - similarity * pivot
     up_m = np.median(matches.points_m[core, 2]) + abs(similarity)
-    return Pose(np.array([nadir.real, nadir.imag, up_m]), np.r_[-np.angle(similarity), tilt_rad]), near
+    return Pose(
+        np.array([nadir.real, nadir.imag, up_m]), np.r_[-np.angle(similarity), tilt_rad]
+    ), near

@@ -12,12 +12,14 @@ from uav_matcher.localize.recognise import Recognition, recognise
 from uav_matcher.localize.rough import CodeMatches, rough_poses
 from uav_matcher.localize.search import Place
 from uav_matcher.localize.view import View, area_m2, footprint_m, looks_down, render
-from uav_matcher.maps.grid import TILE_PX, Window
+from uav_matcher.maps.grid import Window, coarsening
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Frame
 
 _MATCH_SIGMA_PX = 2.5
 _LARGEST_VIEW_PX = 400_000
+# In map pixels to a view pixel. A view that needs more comes from a fit that has run away.
+_COARSEST_STEP = 32
 # Each round lays the frame on the map anew, and fits at these blurs.
 _FIRST_ROUND, _LATER_ROUND, _MOST_LATER_ROUNDS = (3, 2), (2, 1.4), 3
 # A pose has settled when a round moves the camera less than this share of its height.
@@ -103,9 +105,8 @@ class Verifier:
         if not (height_m > 0 and looks_down(pose)):
             return None
         bounds_m = footprint_m(self.frame.camera, pose, height_m)
-        excess = area_m2(bounds_m) / pixel_m**2 / _LARGEST_VIEW_PX
-        step = 2 ** math.ceil(math.log(max(excess, 1), 4))
-        if step > TILE_PX:
+        step = coarsening(math.sqrt(area_m2(bounds_m) / _LARGEST_VIEW_PX) / pixel_m)
+        if step > _COARSEST_STEP:
             return None
         window = Window.covering(bounds_m, pixel_m * step)
         heights_m = self.reference.heights_m(*np.meshgrid(*window.axes_m()))

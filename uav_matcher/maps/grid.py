@@ -14,6 +14,11 @@ Bounds = tuple[float, float, float, float]
 Tile = tuple[int, int]
 
 
+def coarsening(excess: float) -> int:
+    """The least power of two that shrinks a length by `excess`. Tiles divide evenly by these."""
+    return 1 << math.ceil(math.log2(max(excess, 1)))
+
+
 @dataclass(frozen=True)
 class Window:
     """Part of the grid whose pixel (0, 0) has its north-west corner on the origin."""

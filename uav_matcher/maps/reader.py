@@ -18,10 +18,11 @@ from uav_matcher.maps.format import (
     decode_terrain,
     landmark_dtype,
 )
-from uav_matcher.maps.grid import TILE_PX, Bounds, Tile, Window
+from uav_matcher.maps.grid import TILE_PX, Bounds, Tile, Window, coarsening
 
 # A decoded picture takes 1 MB.
 _CACHED_PICTURES = 36
+_LARGEST_TERRAIN_SIDE = 1024
 
 
 class ReferenceMap:
@@ -64,7 +65,9 @@ class ReferenceMap:
         """The terrain at points in 2D arrays: 0 on a map without one, NaN beyond its edge."""
         if not self.header.has_terrain:
             return np.zeros(east_m.shape, np.float32)
-        step_m = self.header.pixel_m * TERRAIN_STEP_PX
+        span_px = max(np.ptp(east_m), np.ptp(north_m)) / self.header.pixel_m
+        step = coarsening(span_px / TERRAIN_STEP_PX / _LARGEST_TERRAIN_SIDE)
+        step_m = self.header.pixel_m * min(TERRAIN_STEP_PX * step, TILE_PX)
         west_m, south_m = east_m.min() - step_m, north_m.min() - step_m
         bounds = (west_m, south_m, east_m.max() + step_m, north_m.max() + step_m)
         window = Window.covering(bounds, step_m)

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+SOURCES := setup.py $(wildcard uav_matcher/features/*.pyx uav_matcher/features/hamming.*)
+
+.PHONY: demo test lint
+
+demo: .venv-demo/installed
+	.venv-demo/bin/uav-matcher demo
+
+test: .venv/installed
+	.venv/bin/pytest
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-demo/installed: $(SOURCES)
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/installed: $(SOURCES) test/requirements.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --requirement test/requirements.txt --editable '.[train,test]'
+	touch $@

@@ -1,0 +1,47 @@
+"""Right, wrong and refused frames on the real flights, with default settings."""
+
+import numpy as np
+from sites import Sites
+
+from uav_matcher import Fix, Score
+from uav_matcher.flights.run import Result
+
+# A flight, a change to its frames, and how near the truth is right.
+CASES = [
+    ("arroio_1/aided", "", 25),
+    ("arroio_1/cold", "", 25),
+    ("arroio_1/bare", "", 25),
+    ("arroio_1/aided", "low", 25),
+    ("arroio_1/bare", "low", 25),
+    ("arroio_1/sequence/cold", "", 25),
+    ("seneca/aided", "", 25),
+    ("seneca/bare", "", 25),
+    ("ortholoc_urban/bare", "", 25),
+    ("ngi_sentinel/cold", "", 60),
+]
+
+
+def main() -> None:
+    sites = Sites.from_arguments(__doc__)
+    print("| Flight | Right | Wrong | Refused | Error, median / largest | Median σ | Within 3σ |")
+    print("|---|---|---|---|---|---|---|")
+    for flight, change, right_within_m in CASES:
+        localizer = sites.localizer(flight.split("/")[0])
+        results = [
+            Result(entry, localizer.locate(frame, entry.prior))
+            for entry, frame in sites.frames(flight, change)
+        ]
+        score = Score.of(results, right_within_m)
+        fixes = [result.outcome for result in results if isinstance(result.outcome, Fix)]
+        sigmas_m = np.array([np.hypot(f.sigma_east_m, f.sigma_north_m) / 2**0.5 for f in fixes])
+        errors_m = np.array(score.errors_m or [np.nan])
+        print(
+            f"| `{flight}` {change} | {score.right} | {score.wrong} | {score.refused} "
+            f"| {np.median(errors_m):.1f} / {errors_m.max():.1f} m | {np.median(sigmas_m):.1f} m "
+            f"| {np.mean(errors_m < 3 * sigmas_m):.0%} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+# Every setting, at its default. Pass a copy as `--config FILE`; leave out what you do not change.
+
+# Read by build-map, and stored in the map.
+descriptor:
+  # An ONNX model from `uav-matcher train`, relative to this file. Empty for the shipped one.
+  model: ""
+  # three_quantile (256 bits) or median (128 bits: a smaller map, and fewer matches).
+  code: three_quantile
+  # Patch sides, in units of 12 keypoint sizes. Several are averaged, and each costs as much time.
+  patch_scales: [2.0]
+map:
+  # The map's pixel. Coarser imagery keeps its own.
+  pixel_m: 0.5
+  # How far off the imagery may lie (1σ per axis). It is part of every fix's covariance.
+  georeference_sigma_m: 5.0
+
+# Read by locate.
+localize:
+  # Keypoints described per search of the map. Fewer is faster, and finds fewer fixes.
+  max_keypoints: 800
+  # Refuse a fix whose own 1σ is larger than this (or than 3 map pixels, if that is more).
+  max_sigma_m: 10.0
+  # The accuracy (1σ) of a listing's pitch and roll.
+  tilt_sigma_deg: 2.0
+  # The ground's typical slope (1σ), on a map built without --dem. Raise it over hills.
+  ground_slope_deg: 2.0
+
+# Read by both.
+runtime:
+  # auto, tensorrt, cuda or cpu. A named provider that does not load is an error.
+  provider: auto
+  # CPU threads for the network and OpenCV; 0 for all cores.
+  threads: 0

@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from support import CAMERA, ORIGIN, landscape, shoot
+from uav_matcher import Camera, Fix, Frame, InputError, Localizer, Prior, Reason, build_map
+
+
+def near(east_m, north_m, radius_m, **known):
+    return Prior(*ORIGIN.to_lat_lon(east_m, north_m), radius_m, **known)
+
+
+def assert_at(fix, position_m, angles_deg):
+    assert isinstance(fix, Fix), fix
+    tolerance_m = 2 + 0.02 * position_m[2]
+    found_m = [*ORIGIN.to_east_north(fix.lat, fix.lon), fix.agl_m]
+    np.testing.assert_allclose(found_m, position_m, atol=tolerance_m)
+    turn_deg = np.subtract([fix.yaw_deg, fix.pitch_deg, fix.roll_deg], angles_deg)
+    np.testing.assert_allclose((turn_deg + 180) % 360 - 180, 0, atol=4)
+    assert 0 <= fix.yaw_deg < 360
+    assert 5 <= min(fix.sigma_east_m, fix.sigma_north_m) < 12
+
+
+@pytest.mark.parametrize("height_m", [40, 100, 250])
+@pytest.mark.parametrize("known", ["", "height", "heading", "height heading position"])
+def test_every_height_with_any_priors(localizer, flown, height_m, known):
+    position_m, angles_deg = (35, -20, height_m), (215, 4, -3)
+    prior = replace(
+        near(80.0, 20.0, 100) if "position" in known else Prior(),
+        agl_m=1.2 * height_m if "height" in known else None,
+        yaw_deg=225 if "heading" in known else None,
+    )
+    fix = localizer.locate(shoot(flown, position_m, angles_deg), prior)
+    assert_at(fix, position_m, angles_deg)
+
+
+@pytest.mark.parametrize("angles_deg", [(10, 20, 0), (130, 45, 5), (300, -15, 30), (250, 42, 0)])
+@pytest.mark.parametrize("tilt_known", [False, True])
+def test_the_answer_is_the_camera_not_the_ground_it_sees(localizer, flown, angles_deg, tilt_known):
+    yaw_deg, pitch_deg, _ = angles_deg
+    prior = Prior(agl_m=90, yaw_deg=yaw_deg, pitch_deg=pitch_deg + 1 if tilt_known else None)
+    fix = localizer.locate(shoot(flown, (-30, 10, 90), angles_deg), prior)
+    assert_at(fix, (-30, 10, 90), angles_deg)
+
+
+@pytest.mark.parametrize("prior", [Prior(agl_m=100, yaw_deg=140), Prior(agl_m=30), Prior(agl_m=-2)])
+def test_a_false_heading_or_height_is_outgrown(localizer, flown, prior):
+    fix = localizer.locate(shoot(flown, (0, 60, 100), (20, 0, 0)), prior)
+    assert_at(fix, (0, 60, 100), (20, 0, 0))
+
+
+def test_lens_distortion_bit_depth_and_resolution_are_undone(localizer, flown):
+    wide = shoot(flown, (0, 0, 90), (60, 8, 0), Camera(960, 540, 380.0, 380.0, 479.5, 269.5)).image
+    lens = replace(CAMERA, distortion=(-0.22, 0.05, 0.0, 0.0, 0.0))
+    matrix = np.array([[380.0, 0, 319.5], [0, 380, 179.5], [0, 0, 1]])
+    pixels = np.dstack(np.meshgrid(np.arange(640.0), np.arange(360.0))).reshape(-1, 1, 2)
+    rays = cv2.undistortPoints(pixels, matrix, np.array(lens.distortion)).reshape(360, 640, 2)
+    bent = cv2.remap(wide, (380 * rays + (479.5, 269.5)).astype(np.float32), None, cv2.INTER_LINEAR)
+    twelve_bits = cv2.resize(bent, (1280, 720)).astype(np.uint16) * 16
+    assert_at(localizer.locate(Frame(twelve_bits, lens)), (0, 0, 90), (60, 8, 0))
+
+
+@pytest.mark.parametrize("rise", [0.15, 0.3, 0.5])
+def test_an_unmapped_slope_stays_within_the_covariance(localizer, flown, rise):
+    frame = shoot(replace(flown, height_m=lambda east_m, _: rise * east_m), (0, 0, 120), (0, 0, 0))
+    fix = localizer.locate(frame, Prior(agl_m=120, yaw_deg=0, pitch_deg=0, roll_deg=0))
+    assert np.hypot(*fix.position_m[:2]) < 8
+    if isinstance(blind := localizer.locate(frame, Prior(agl_m=120, yaw_deg=0)), Fix):
+        assert np.hypot(*blind.position_m[:2]) < min(3 * blind.sigma_east_m, 25)
+
+
+def test_a_narrow_lens_needs_the_tilt(localizer, flown):
+    frame = shoot(flown, (0, 0, 240), (0, 3, 0), replace(CAMERA, fx_px=1400.0, fy_px=1400.0))
+    assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
+    fix = localizer.locate(frame, Prior(agl_m=240, pitch_deg=3, roll_deg=0))
+    assert_at(fix, (0, 0, 240), (0, 3, 0))
+
+
+def test_frames_with_no_true_match_are_refused(localizer, flown):
+    rng = np.random.default_rng(0)
+    images = [
+        shoot(landscape(seed=2, size_m=(200, 200)), (0, 0, 90), (0, 0, 0)).image,
+        shoot(flown, (0, 0, 90), (0, 0, 0)).image[:, ::-1],
+        rng.integers(0, 256, (360, 640), np.uint8),
+        np.sin(np.arange(640) / 4) + rng.normal(0, 0.2, (360, 640)),
+    ]
+    for image in images:
+        outcome = localizer.locate(Frame(image, CAMERA), Prior(agl_m=90, yaw_deg=0))
+        assert outcome.reason in (Reason.NO_MATCH, Reason.FEW_FEATURES)
+
+
+@pytest.mark.parametrize("value", [0, 255, np.nan])
+def test_a_blank_frame_has_few_features(localizer, value):
+    frame = Frame(np.full((360, 640), value), CAMERA)
+    assert localizer.locate(frame).reason is Reason.FEW_FEATURES
+
+
+@pytest.mark.parametrize(
+    ("prior", "reason"),
+    [
+        (near(9000.0, 0.0, 100), Reason.OFF_MAP),
+        (Prior(0, 86.5, 100), Reason.OFF_MAP),
+        (near(90.0, 0.0, 20, agl_m=90), Reason.CONTRADICTS_PRIOR),
+        (Prior(pitch_deg=-90), Reason.TOO_OBLIQUE),
+    ],
+)
+def test_an_impossible_prior_is_named(localizer, flown, prior, reason):
+    assert localizer.locate(shoot(flown, (0, 0, 90), (0, 0, 0)), prior).reason is reason
+
+
+def test_repeated_ground_is_ambiguous_until_a_prior_decides(tmp_path):
+    block = landscape(size_m=(200, 160))
+    twins = replace(block, image=np.tile(block.image, (1, 2, 1)))
+    twins.write_geotiff(tmp_path / "a.tif")
+    build_map(tmp_path / "a.tif", tmp_path / "a.uavmap")
+    localizer, frame = Localizer(tmp_path / "a.uavmap"), shoot(twins, (100, 0, 80), (0, 0, 0))
+    assert localizer.locate(frame).reason is Reason.AMBIGUOUS
+    assert_at(localizer.locate(frame, near(120.0, 0.0, 50)), (100, 0, 80), (0, 0, 0))
+
+
+def test_malformed_records_are_errors():
+    with pytest.raises(InputError, match="grey"):
+        Frame(np.zeros((360, 640, 3)), CAMERA)
+    with pytest.raises(InputError, match="640×480, but the calibration is for 640×360"):
+        Frame(np.zeros((480, 640)), CAMERA)
+    with pytest.raises(InputError, match="radius"):
+        Prior(lat=1, lon=2)
+    with pytest.raises(InputError, match="yaw_deg is nan"):
+        Prior(yaw_deg=np.nan)

@@ -1,0 +1,140 @@
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+
+from support import BIN, ORIGIN, assert_refused, landscape, run, shoot
+from uav_matcher import InputError, Localizer, Prior, Settings, build_map
+from uav_matcher.config import DescriptorSettings
+from uav_matcher.features.hardnet import SHIPPED_MODEL
+from uav_matcher.flights.simulate import Ground
+from uav_matcher.maps.reader import ReferenceMap
+
+
+def test_a_map_carries_its_model_and_settings(tmp_path):
+    ground, model = landscape(size_m=(200, 150)), tmp_path / "own.onnx"
+    ground.write_geotiff(tmp_path / "a.tif")
+    shutil.copy(SHIPPED_MODEL, model)
+    settings = Settings(DescriptorSettings(str(model), "median", (1.5, 2.5)))
+    build_map(tmp_path / "a.tif", tmp_path / "what? #1.uavmap", settings)
+    model.unlink()
+    (tmp_path / "a.tif").unlink()
+
+    fix = Localizer(tmp_path / "what? #1.uavmap").locate(shoot(ground, (10, 5, 80), (30, 0, 0)))
+    np.testing.assert_allclose(fix.position_m, (10, 5, 80), atol=1.5)
+    assert str(tmp_path).encode() not in (tmp_path / "what? #1.uavmap").read_bytes()
+
+
+def test_several_images_make_one_map(tmp_path):
+    ground = landscape(size_m=(200, 150))
+    for name, part, east_m in (("w", np.s_[:, :400], -50.0), ("e", np.s_[:, 400:], 50.0)):
+        origin = type(ORIGIN)(*ORIGIN.to_lat_lon(east_m, 0.0))
+        Ground(ground.image[part], ground.pixel_m, origin).write_geotiff(tmp_path / f"{name}.tif")
+    build_map([tmp_path / "w.tif", tmp_path / "e.tif"], tmp_path / "a.uavmap")
+    fix = Localizer(tmp_path / "a.uavmap").locate(shoot(ground, (40, 0, 80), (0, 0, 0)))
+    assert ORIGIN.to_east_north(fix.lat, fix.lon) == pytest.approx((40, 0), abs=1.5)
+
+
+def test_a_terrain_model_gives_the_camera_over_a_steep_hillside(tmp_path):
+    flat = landscape(size_m=(300, 300))
+    flat.write_geotiff(tmp_path / "a.tif")
+    with rasterio.open(tmp_path / "a.tif") as imagery:
+        profile = {**imagery.profile, "count": 1, "dtype": "float32"}
+    with rasterio.open(tmp_path / "dem.tif", "w", **profile) as dem:
+        dem.write(np.tile(700 + 0.35 * np.linspace(-150, 150, 1200), (1, 1200, 1)))
+    build_map(tmp_path / "a.tif", tmp_path / "a.uavmap", dem=tmp_path / "dem.tif")
+
+    hillside = Ground(flat.image, flat.pixel_m, ORIGIN, lambda east_m, _: 700 + 0.35 * east_m)
+    frame = shoot(hillside, (20, -10, 807), (70, 4, -3))
+    fix = Localizer(tmp_path / "a.uavmap").locate(frame, Prior(agl_m=110, yaw_deg=75))
+    np.testing.assert_allclose([*fix.position_m, fix.agl_m], (20, -10, 807, 100), atol=2)
+
+    far_apart = np.array([[-90_000.0, 90_000.0]]), np.zeros((1, 2))
+    assert np.isnan(ReferenceMap(tmp_path / "a.uavmap").heights_m(*far_apart)).all()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_build_leaves_the_old_map_and_no_false_one(site_map, tmp_path, stop):
+    output = tmp_path / "site.uavmap"
+    shutil.copy(site_map, output)
+    command = [BIN / "uav-matcher", "build-map", site_map.with_name("map.tif"), "-o", output]
+    with subprocess.Popen(command) as build:
+        while not list(tmp_path.glob("*.partial")) and build.poll() is None:
+            time.sleep(0.02)
+        time.sleep(0.3)
+        build.send_signal(stop)
+    assert build.returncode != 0
+    assert output.read_bytes() == site_map.read_bytes()
+    leftovers = list(tmp_path.glob("*.partial"))
+    assert len(leftovers) == (stop == signal.SIGKILL)
+    for leftover in leftovers:
+        with pytest.raises(InputError):
+            ReferenceMap(leftover)
+
+
+def test_bad_imagery_is_named_and_nothing_is_written(site_map, tmp_path):
+    cv2.imwrite(str(tmp_path / "plain.tif"), np.zeros((50, 50), np.uint8))
+    (tmp_path / "text.tif").write_text("hello")
+    (tmp_path / "cut.tif").write_bytes(site_map.with_name("map.tif").read_bytes()[:3_000_000])
+    Ground(np.full((99, 99, 3), 7, np.uint8), 0.5, ORIGIN).write_geotiff(tmp_path / "blank.tif")
+    Ground(np.full((99, 99, 3), 7, np.uint8), 5000, ORIGIN).write_geotiff(tmp_path / "huge.tif")
+    causes = {
+        "absent": "no such file",
+        "plain": "no georeference",
+        "text": "not a readable raster",
+        "cut": "not a readable raster",
+        "blank": "no features",
+        "huge": "200 km",
+    }
+    for name, cause in causes.items():
+        result = run("build-map", tmp_path / f"{name}.tif", "-o", tmp_path / "a.uavmap")
+        assert_refused(result, f"{name}.tif", cause)
+    assert not list(tmp_path.glob("a.uavmap*"))
+
+
+def test_imagery_is_never_overwritten(site_map):
+    imagery = site_map.with_name("map.tif")
+    before = imagery.read_bytes()
+    assert_refused(run("build-map", imagery, "-o", imagery), "map.tif", "not replaced")
+    assert imagery.read_bytes() == before
+
+
+def test_info_describes_the_map(site_map):
+    output = run("info", site_map).output
+    for fact in ("56.00000000, -3.50000000", "500 × 500 m", "0.5 m", "three_quantile"):
+        assert fact in output
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("PRAGMA user_version = 2", "newer"),
+        ("PRAGMA application_id = 0", "not a finished map"),
+        ("DELETE FROM blobs WHERE layer = 'oriented' AND tile_row = 0", "missing"),
+        ("DELETE FROM blobs WHERE layer = 'header'", "damaged"),
+        ("UPDATE blobs SET tile_row = 9 WHERE layer = 'picture' AND tile_row = 0", "checksum"),
+        ("DROP TABLE blobs", "damaged"),
+    ],
+)
+def test_an_altered_map_is_refused(site_map, tmp_path, change, cause):
+    path = shutil.copy(site_map, tmp_path / "a.uavmap")
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute(change)
+    assert_refused(run("info", path), "a.uavmap", cause)
+
+
+def test_truncation_and_flipped_bits_are_found_on_opening(site_map, tmp_path):
+    whole = site_map.read_bytes()
+    damaged = [b"", whole[:100], whole[: len(whole) // 2], whole[:-4096]]
+    for at in (whole.index(b'"lat": ') + 8, len(whole) // 3, len(whole) * 2 // 3):
+        damaged.append(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+    for data in damaged:
+        (tmp_path / "a.uavmap").write_bytes(data)
+        assert_refused(run("info", tmp_path / "a.uavmap"), "a.uavmap")

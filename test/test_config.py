@@ -1,0 +1,50 @@
+from dataclasses import asdict
+
+import pytest
+import yaml
+
+from support import ROOT
+from uav_matcher import InputError, Settings
+
+
+def load(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(text, encoding="utf-8")
+    return Settings.load(tmp_path / "mine.yaml")
+
+
+def test_the_shipped_files_hold_every_default():
+    defaults = yaml.safe_load(yaml.safe_dump(asdict(Settings())))
+    assert yaml.safe_load((ROOT / "config/settings.yaml").read_text()) == defaults
+    node = yaml.safe_load((ROOT / "config/matcher.yaml").read_text())["/**"]["ros__parameters"]
+    assert node == {"map_frame": "map", **{key: defaults[key] for key in ("localize", "runtime")}}
+
+
+def test_files_as_people_type_them(tmp_path):
+    text = "\ufeffmap:\r\n  pixel_m: 25e-2\r\nruntime:\r\nlocalize: {max_keypoints: 500.0}\r\n"
+    settings = load(tmp_path, text + "descriptor: {model: own.onnx}")
+    assert settings.map.pixel_m == 0.25
+    assert repr(settings.localize.max_keypoints) == "500"
+    assert settings.descriptor.model == str(tmp_path / "own.onnx")
+    assert load(tmp_path, "# nothing\n") == Settings()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("map: {pixel: 1}", "unknown setting map.pixel; did you mean map → pixel_m"),
+        ("pixel_m: 1", "unknown setting pixel_m; did you mean map → pixel_m"),
+        ("map: {pixel_m: -1}", "map.pixel_m: -1 is less than"),
+        ("map: {pixel_m: .nan}", "map.pixel_m: nan"),
+        ("map:\n  pixel_m: 0,5", "map.pixel_m: '0,5' is not of type"),
+        ("runtime: {threads: yes}", "runtime.threads: True"),
+        ("runtime: {provider: gpu}", "runtime.provider: 'gpu' is not one of"),
+        ("descriptor: {patch_scales: []}", "descriptor.patch_scales"),
+        ("map: {pixel_m: 1}\nmap: {}", "line 2.*map is given twice"),
+        ("map: 3", "map must hold"),
+        ("- map", "expected"),
+        ("map:\n\tpixel_m: 1", "line 2"),
+    ],
+)
+def test_bad_settings_name_file_and_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=rf"mine\.yaml.*{cause}"):
+        load(tmp_path, text)
