@@ -20,7 +20,7 @@ def test_the_shipped_files_hold_every_default():
 
 
 def test_files_as_people_type_them(tmp_path):
-    text = "\ufeffmap:\r\n  pixel_m: 25e-2\r\nruntime:\r\nlocalize: {max_keypoints: 500.0}\r\n"
+    text = "\ufeffmap:\r\n  pixel_m:\xa025e-2\r\nruntime:\r\nlocalize: {max_keypoints: 500.0}\r\n"
     settings = load(tmp_path, text + "descriptor: {model: own.onnx}")
     assert settings.map.pixel_m == 0.25
     assert repr(settings.localize.max_keypoints) == "500"

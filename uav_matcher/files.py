@@ -81,7 +81,8 @@ _YamlLoader.add_implicit_resolver(
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        tree = yaml.load(read_text(path), _YamlLoader)
+        # Text copied from a web page brings no-break spaces.
+        tree = yaml.load(read_text(path).replace("\xa0", " "), _YamlLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: bad YAML: {error.problem}") from error
