@@ -79,8 +79,10 @@ def test_the_demo_locates_its_flight_and_says_that_it_is_synthetic(tmp_path):
     assert cv2.imread(str(tmp_path / "track.png")).std() > 20
 
 
-def test_the_flying_api_loads_no_ground_library():
+def test_the_flying_api_loads_no_ground_library(tmp_path):
     script = "import sys; from uav_matcher import Frame, Localizer, Prior; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], text=True, cwd=tmp_path
+    ).split()
     assert "onnxruntime" in loaded
     assert not {"torch", "rasterio", "matplotlib", "rclpy"} & set(loaded)

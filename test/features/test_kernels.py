@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import ROOT
 from uav_matcher.features import kernels
 
-FEATURES = Path(kernels.__file__).parent
+FEATURES = ROOT / "uav_matcher" / "features"
 needs_x86_emulator = pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"),
     reason="needs an x86-64 machine with qemu-user",
@@ -64,7 +65,7 @@ def test_neon_search_equals_numpy(tmp_path):
 def test_this_build_runs_on_an_older_cpu(cpu, paths):
     script = f"""
 import sys
-sys.path[:0] = {[str(FEATURES), str(Path(np.__file__).parent.parent)]}
+sys.path[:0] = {[str(Path(kernels.__file__).parent), str(Path(np.__file__).parent.parent)]}
 import kernels, numpy
 codes = kernels.quantise_three_quantile(numpy.sin(numpy.arange(6400.) ** 2).reshape(50, 128))
 print(*kernels.hamming_paths(), kernels.nearest(codes[[41]], codes)[0][0, 0])

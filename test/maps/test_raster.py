@@ -33,7 +33,7 @@ def in_utm(path, bands, crs="EPSG:32631", **options):
         ("EPSG:4326", -17.0, 180.0, Affine.scale(4e-6, -4e-6)),
         ("EPSG:27700", 52.0, -1.0, Affine.scale(0.5, -0.5)),
         ("EPSG:2263", 40.7, -74.0, Affine.scale(1.5, -1.5)),
-        ("EPSG:31467", 50.0, 9.0, Affine.rotation(30) @ Affine.scale(0.4, 0.4)),
+        ("EPSG:31467", 50.0, 9.0, Affine.rotation(30) * Affine.scale(0.4, 0.4)),
         ("+proj=laea +lat_0=10 +lon_0=20 +datum=WGS84", 0.0, 25.0, Affine.scale(0.5, -0.5)),
     ],
 )
@@ -42,8 +42,8 @@ def test_every_crs_lands_in_true_metres(tmp_path, crs, lat, lon, pixel):
     frame = LocalFrame(lat, lon)
     from_wgs84 = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
     centre = Affine.translation(*from_wgs84.transform(lon, lat))
-    transform = centre @ pixel @ Affine.translation(-200, -200)
-    x, y = transform @ tuple(np.meshgrid(np.arange(400) + 0.5, np.arange(400) + 0.5))
+    transform = centre * pixel * Affine.translation(-200, -200)
+    x, y = transform * tuple(np.meshgrid(np.arange(400) + 0.5, np.arange(400) + 0.5))
     truth_m = frame.to_east_north(*from_wgs84.transform(x, y, direction="INVERSE")[::-1])
     for values, expected in zip(truth_m, np.meshgrid(*WINDOW.axes_m()), strict=True):
         raster = Raster(write(tmp_path / "a.tif", values[None].astype(np.float32), crs, transform))

@@ -47,7 +47,8 @@ def _stretched(image: np.ndarray) -> np.ndarray:
     """8 bits at a standard contrast, so that haze and bit depth do not change what is found."""
     valid = np.isfinite(image)
     values = image[valid]
-    if not values.size or values.min() == values.max():
+    # Resampling leaves rounding noise in a blank image, which must not be stretched into texture.
+    if not values.size or values.std() <= 1e-5 * abs(values.mean()):
         return np.zeros(image.shape, np.uint8)
     centred = np.where(valid, image - values.mean(), 0) / values.std()
     return np.clip(128 + 36 * centred, 0, 255).astype(np.uint8)

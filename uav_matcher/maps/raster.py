@@ -140,7 +140,7 @@ class Raster:
                 warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
                 with rasterio.open(self.path) as dataset:
                     yield dataset
-        except rasterio.errors.RasterioError as error:
+        except (rasterio.errors.RasterioError, rasterio.errors.RasterioIOError) as error:
             cause = error.__cause__ or error
             raise InputError(f"{self.path}: not a readable raster: {cause}") from error
 
