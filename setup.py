@@ -1,7 +1,6 @@
 """All metadata lives here: a `[project]` table breaks colcon on some setuptools versions."""
 
 from glob import glob
-from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
@@ -18,8 +17,6 @@ setup(
     name="uav_matcher",
     version="0.1.0",
     description="Locate a drone without GNSS by matching its camera against a map",
-    long_description=Path("README.md").read_text(encoding="utf-8"),
-    long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["uav_matcher*"]),

@@ -55,7 +55,7 @@ class HardNet:
         # Spinning would take a core from the stages between batches.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         keys = [_PROVIDERS[name] for name in providers]
-        self._session = onnxruntime.InferenceSession(model, options, providers=keys)
+        self._session = onnxruntime.InferenceSession(model, options, keys, enable_fallback=0)
         self._session.disable_fallback()
         if self._session.get_providers()[0] != keys[0]:
             raise RuntimeError("the provider's libraries did not load")
