@@ -5,7 +5,18 @@ import numpy as np
 import pytest
 
 from support import CAMERA, ORIGIN, landscape, shoot
-from uav_matcher import Camera, Fix, Frame, InputError, Localizer, Prior, Reason, build_map
+from uav_matcher import (
+    Camera,
+    Fix,
+    Frame,
+    InputError,
+    Localizer,
+    Prior,
+    Reason,
+    Settings,
+    build_map,
+)
+from uav_matcher.config import MapSettings
 
 
 def near(east_m, north_m, radius_m, **known):
@@ -118,6 +129,14 @@ def test_repeated_ground_is_ambiguous_until_a_prior_decides(tmp_path):
     localizer, frame = Localizer(tmp_path / "a.uavmap"), shoot(twins, (100, 0, 80), (0, 0, 0))
     assert localizer.locate(frame).reason is Reason.AMBIGUOUS
     assert_at(localizer.locate(frame, near(120.0, 0.0, 50)), (100, 0, 80), (0, 0, 0))
+
+
+def test_a_setting_that_the_map_overrules_does_not_pass_unseen(site_map, caplog):
+    assert Localizer(site_map).settings.map == MapSettings()
+    assert not caplog.text
+    localizer = Localizer(site_map, Settings(map=MapSettings(georeference_sigma_m=20)))
+    assert localizer.settings.map.georeference_sigma_m == 5
+    assert "keeps the georeference_sigma_m it was built with, 5.0" in caplog.text
 
 
 def test_malformed_records_are_errors():

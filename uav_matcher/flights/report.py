@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import yaml
@@ -38,7 +38,7 @@ def save_run(
 ) -> None:
     write_fixes(folder / "fixes.csv", results)
     with replacing(folder / "effective_settings.yaml") as partial:
-        partial.write_text(_effective_settings(localizer), encoding="utf-8")
+        partial.write_text(yaml.safe_dump(asdict(localizer.settings), sort_keys=False))
     with replacing(folder / "track.png") as partial:
         figure = draw_track(localizer.map, results, right_within_m, title)
         figure.savefig(partial, format="png", dpi=110, bbox_inches="tight")
@@ -71,15 +71,3 @@ def _rounded(value: float | None, decimals: int) -> str:
 def _as_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-
-def _effective_settings(localizer: Localizer) -> str:
-    header, settings = localizer.map.header, localizer.settings
-    built = {"pixel_m": header.pixel_m, "georeference_sigma_m": header.georeference_sigma_m}
-    effective = replace(
-        settings,
-        descriptor=header.descriptor,
-        map=replace(settings.map, **built),
-        runtime=replace(settings.runtime, provider=localizer.provider),
-    )
-    return yaml.safe_dump(asdict(effective), sort_keys=False)

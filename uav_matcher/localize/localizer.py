@@ -1,11 +1,13 @@
 """The pipeline: one frame and what is known of it, to a fix or a named refusal."""
 
+import logging
 import math
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
-from uav_matcher.config import Settings
+from uav_matcher.config import MapSettings, Settings
 from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
 from uav_matcher.localize.checks import convincing, judge
@@ -19,17 +21,20 @@ from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
 _FEWEST_KEYPOINTS = 10
 
+_log = logging.getLogger(__name__)
+
 
 class Localizer:
     """Stateless: a frame's result never depends on the frames before it."""
 
     def __init__(self, map_path: Path | str, settings: Settings | None = None) -> None:
         """The model and the descriptor settings come from the map, whatever `settings` says."""
-        self.settings = settings or Settings()
+        settings = settings or Settings()
         self.map = ReferenceMap(map_path)
         self._extractor = Extractor(
-            self.map.model, str(map_path), self.map.header.descriptor, self.settings.runtime
+            self.map.model, str(map_path), self.map.header.descriptor, settings.runtime
         )
+        self.settings = _in_effect(settings, self.map, self.provider)
 
     @property
     def provider(self) -> str:
@@ -43,15 +48,18 @@ class Localizer:
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
 
         # Search until some place convinces; the judge then sees every place that was tried.
-        searches = []
         candidates: list[Candidate] = []
+        refusals: list[Refusal] = []
         for attempt in plan_attempts(frame.camera, prior, self.map.header):
-            searches.append(search := self._search(frame, prior, attempt))
-            candidates += search if isinstance(search, list) else []
-            if any(map(convincing, candidates)):
+            found = self._search(frame, prior, attempt)
+            if isinstance(found, Refusal):
+                refusals.append(found)
+                continue
+            candidates += found
+            if any(map(convincing, found)):
                 break
-        if isinstance(searches[0], Refusal) and not candidates:
-            return searches[0]
+        if refusals and not candidates:
+            return refusals[0]
 
         verdict = judge(candidates, prior, self.map.header, self.settings.localize)
         return verdict if isinstance(verdict, Refusal) else self._fix(frame, verdict)
@@ -102,3 +110,20 @@ class Localizer:
             covariance=candidate.covariance + np.diag([map_variance] * 3 + [0.0] * 3),
             inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
         )
+
+
+def _in_effect(asked: Settings, reference: ReferenceMap, provider: str) -> Settings:
+    header = reference.header
+    built = MapSettings(header.pixel_m, header.georeference_sigma_m)
+    descriptor = replace(asked.descriptor, model=Path(asked.descriptor.model).name)
+    for wanted, stored in ((descriptor, header.descriptor), (asked.map, built)):
+        for item in fields(wanted):
+            if getattr(wanted, item.name) not in (
+                item.default,
+                value := getattr(stored, item.name),
+            ):
+                _log.warning(
+                    "%s keeps the %s it was built with, %s", reference.path, item.name, value
+                )
+    runtime = replace(asked.runtime, provider=provider)
+    return replace(asked, descriptor=header.descriptor, map=built, runtime=runtime)
