@@ -3,7 +3,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise, pose_covariance
+from uav_matcher.localize.pose import (
+    Pose,
+    PosePrior,
+    fit_pose,
+    lean_covariance,
+    linearise,
+    pose_covariance,
+)
 from uav_matcher.localize.rough import CodeMatches, rough_poses
 
 LOOSE = PosePrior(np.zeros(2), np.ones(2), np.ones(2), 1e-4)
@@ -53,6 +60,18 @@ def test_the_covariance_matches_the_scatter():
         squares.append(error @ np.linalg.solve(pose_covariance(pose, evidence, LOOSE), error))
     # Chi-squared with six degrees of freedom.
     assert 5 < np.mean(squares) < 7
+
+
+def test_leaning_toward_nadir_is_counted_as_an_error():
+    truth = Pose(np.array([0.0, 0.0, 100.0]), np.radians([0, 15, 0]))
+    rays = np.c_[np.random.default_rng(0).uniform(-0.2, 0.2, (30, 2)), np.ones(30)]
+    directions = rays @ truth.map_from_camera.T
+    evidence = Gaussian(rays, truth.position_m - 100 * directions / directions[:, 2:])
+    leaning = PosePrior(np.zeros(2), np.radians([5, 5]), np.ones(2), 1e-4)
+    pose = fit_pose(truth, evidence, leaning, (1, 1, 1))
+    assert abs(pose.position_m[1]) > 2
+    lean_m = np.sqrt(lean_covariance(pose, evidence, leaning)[1, 1])
+    assert lean_m == pytest.approx(abs(pose.position_m[1]), rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(10))

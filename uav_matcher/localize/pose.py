@@ -67,6 +67,10 @@ class PosePrior:
     possible_tilt_rad: np.ndarray
     slope_sigma: float
 
+    @property
+    def unleaning(self) -> "PosePrior":
+        return replace(self, usual_tilt_rad=self.possible_tilt_rad)
+
     def pull(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """As `Evidence.pull`, over the parameters. Heavy tails let clear evidence through."""
         offsets = np.r_[pose.angles_rad[1:] - self.tilt_rad, pose.slope, pose.stretch]
@@ -104,6 +108,14 @@ def pose_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndar
     return to_map_axes @ _covariance(pose, evidence, prior)[:6, :6] @ to_map_axes.T
 
 
+def lean_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
+    """6×6: the shift that is owed to leaning toward the usual tilt, counted as an error."""
+    free = fit_pose(pose, evidence, prior.unleaning, (1.4, 1))
+    turn_rad = (free.angles_rad - pose.angles_rad) @ _rotation_axes(pose)
+    shift = np.r_[free.position_m - pose.position_m, turn_rad]
+    return np.outer(shift, shift)
+
+
 def linearise(pose: Pose, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """How far east and north (n, 2) of its point each ray hits, and the Jacobian (n, 2, 10)."""
     rays = evidence.rays @ pose.map_from_camera.T
@@ -125,9 +137,8 @@ def linearise(pose: Pose, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
-    prior = replace(prior, usual_tilt_rad=prior.possible_tilt_rad)
     # A floor on the curvature gives what nothing constrains a huge variance, not an error.
-    values, vectors = np.linalg.eigh(_normal_equations(pose, evidence, prior, 1)[1])
+    values, vectors = np.linalg.eigh(_normal_equations(pose, evidence, prior.unleaning, 1)[1])
     return vectors / np.maximum(values, 1e-9) @ vectors.T
 
 

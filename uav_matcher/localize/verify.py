@@ -7,7 +7,14 @@ import numpy as np
 
 from uav_matcher.features.hardnet import HardNet
 from uav_matcher.localize.blocks import Blocks, correlate_blocks
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, implied_slope, pose_covariance
+from uav_matcher.localize.pose import (
+    Pose,
+    PosePrior,
+    fit_pose,
+    implied_slope,
+    lean_covariance,
+    pose_covariance,
+)
 from uav_matcher.localize.recognise import Recognition, recognise
 from uav_matcher.localize.rough import CodeMatches, rough_poses
 from uav_matcher.localize.search import Place
@@ -94,7 +101,7 @@ class Verifier:
         return Candidate(
             pose=pose,
             agl_m=float(pose.position_m[2] - (ground_m if math.isnan(below_m) else below_m)),
-            covariance=pose_covariance(pose, trusted, prior),
+            covariance=pose_covariance(pose, trusted, prior) + lean_covariance(pose, blocks, prior),
             recognition=recognition.score,
             inlier_rays=matches.inliers(pose).rays,
         )
