@@ -62,7 +62,8 @@ def main() -> None:
             print(
                 f"| {height_m} m | {pitch_deg}° | {slope_deg}° "
                 f"| {'height, heading' if aided else 'nothing'} | {np.sum(errors <= 25)} "
-                f"| {np.sum(errors > 25)} | {FRAMES - len(errors)} | {errors.max(initial=0):.1f} m |",
+                f"| {np.sum(errors > 25)} | {FRAMES - len(errors)} "
+                f"| {errors.max(initial=0):.1f} m |",
                 flush=True,
             )
 

@@ -139,6 +139,13 @@ def test_a_setting_that_the_map_overrules_does_not_pass_unseen(site_map, caplog)
     assert "keeps the georeference_sigma_m it was built with, 5.0" in caplog.text
 
 
+def test_scanning_the_map_in_parts_changes_nothing(localizer, flown, monkeypatch):
+    frame = shoot(flown, (0, 0, 90), (0, 0, 0))
+    whole = localizer.locate(frame)
+    monkeypatch.setattr("uav_matcher.localize.search._TILES_PER_SCAN", 1)
+    np.testing.assert_array_equal(localizer.locate(frame).position_m, whole.position_m)
+
+
 def test_malformed_records_are_errors():
     with pytest.raises(InputError, match="grey"):
         Frame(np.zeros((360, 640, 3)), CAMERA)

@@ -15,7 +15,7 @@ from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, po
 from uav_matcher.localize.search import find_matches, vote
 from uav_matcher.localize.verify import Candidate, Verifier
 from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
-from uav_matcher.maps.format import NORTH_UP, ORIENTED
+from uav_matcher.maps.format import NORTH_UP, ORIENTED, Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
@@ -34,7 +34,7 @@ class Localizer:
         self._extractor = Extractor(
             self.map.model, str(map_path), self.map.header.descriptor, settings.runtime
         )
-        self.settings = _in_effect(settings, self.map, self.provider)
+        self.settings = _in_effect(settings, self.map.header, self.provider)
 
     @property
     def provider(self) -> str:
@@ -112,18 +112,13 @@ class Localizer:
         )
 
 
-def _in_effect(asked: Settings, reference: ReferenceMap, provider: str) -> Settings:
-    header = reference.header
+def _in_effect(asked: Settings, header: Header, provider: str) -> Settings:
     built = MapSettings(header.pixel_m, header.georeference_sigma_m)
     descriptor = replace(asked.descriptor, model=Path(asked.descriptor.model).name)
     for wanted, stored in ((descriptor, header.descriptor), (asked.map, built)):
         for item in fields(wanted):
-            if getattr(wanted, item.name) not in (
-                item.default,
-                value := getattr(stored, item.name),
-            ):
-                _log.warning(
-                    "%s keeps the %s it was built with, %s", reference.path, item.name, value
-                )
+            value = getattr(stored, item.name)
+            if getattr(wanted, item.name) not in (item.default, value):
+                _log.warning("the map keeps the %s it was built with, %s", item.name, value)
     runtime = replace(asked.runtime, provider=provider)
     return replace(asked, descriptor=header.descriptor, map=built, runtime=runtime)

@@ -64,10 +64,8 @@ def find_matches(
         part = reference.landmarks(layer, tiles[start : start + _TILES_PER_SCAN])
         if len(part):
             index, distance = kernels.nearest(codes, part["code"], min(_NEIGHBOURS, len(part)))
-            landmarks, distances = (
-                np.hstack([landmarks, part[index]]),
-                np.hstack([distances, distance]),
-            )
+            landmarks = np.hstack([landmarks, part[index]])
+            distances = np.hstack([distances, distance])
             best = np.argsort(distances, axis=1, kind="stable")[:, :_NEIGHBOURS]
             landmarks = np.take_along_axis(landmarks, best, axis=1)
             distances = np.take_along_axis(distances, best, axis=1)
