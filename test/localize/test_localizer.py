@@ -82,6 +82,14 @@ def test_an_unmapped_slope_stays_within_the_covariance(localizer, flown, rise):
         assert np.hypot(*blind.position_m[:2]) < min(3 * blind.sigma_east_m, 25)
 
 
+def test_a_gentle_unmapped_slope_high_up_is_refused_unless_the_tilt_is_given(localizer, flown):
+    # 7° is too little to show, and would put the camera 29 m off.
+    frame = shoot(replace(flown, height_m=lambda east_m, _: 0.123 * east_m), (0, 0, 240), (0, 0, 0))
+    assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
+    fix = localizer.locate(frame, Prior(agl_m=240, pitch_deg=0, roll_deg=0))
+    assert np.hypot(*fix.position_m[:2]) < 20
+
+
 def test_a_narrow_lens_needs_the_tilt(localizer, flown):
     frame = shoot(flown, (0, 0, 240), (0, 3, 0), replace(CAMERA, fx_px=1400.0, fy_px=1400.0))
     assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN

@@ -45,7 +45,9 @@ def judge(
     sigma_m = _sigma_m(best)
     limit_m = max(settings.max_sigma_m, 3 * header.pixel_m)
     if not sigma_m <= limit_m:
-        return Refusal(Reason.UNCERTAIN, f"σ would be {sigma_m:.1f} m, over {limit_m:g} m", highest)
+        return Refusal(
+            Reason.UNCERTAIN, f"sigma would be {sigma_m:.1f} m, over {limit_m:g} m", highest
+        )
 
     for rival in contenders:
         apart_m = math.dist(rival.pose.position_m[:2], best.pose.position_m[:2])

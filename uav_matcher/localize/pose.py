@@ -14,6 +14,8 @@ _POSITION, _ANGLES, _SLOPE, _STRETCH = slice(0, 3), slice(3, 6), slice(6, 8), sl
 _USUAL_STRETCH = 0.005
 # A value this many sigmas from the expected one starts to be believed at face value.
 _TAIL_SIGMAS = 2.0
+# Between these, a slope's foreshortening goes from invisible to plain.
+_SLOPE_SHOWS_RAD = np.radians([10, 16])
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class PosePrior:
     usual_tilt_rad: np.ndarray
     possible_tilt_rad: np.ndarray
     slope_sigma: float
+    # With neither a terrain model nor a given tilt.
+    slope_may_hide: bool = False
 
     @property
     def unleaning(self) -> "PosePrior":
@@ -99,6 +103,16 @@ def implied_slope(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
     doubt = np.sqrt(_covariance(pose, evidence, prior)[_STRETCH, _STRETCH].diagonal().max())
     # A slope s lengthens one axis by s²/2, which is a stretch of s²/4.
     return 2 * float(np.sqrt(max(np.linalg.norm(pose.stretch) - 2 * doubt, 0)))
+
+
+def hidden_slope(pose: Pose, prior: PosePrior) -> float:
+    """The slope that could be passing for tilt unseen, were the camera really pointing down."""
+    if not prior.slope_may_hide:
+        return 0.0
+    apparent = np.linalg.norm(pose.angles_rad[1:] - prior.tilt_rad) + np.linalg.norm(pose.slope)
+    unseen = np.interp(apparent, (0, *_SLOPE_SHOWS_RAD), (0, _SLOPE_SHOWS_RAD[0], 0))
+    # Ground declared flatter is believed.
+    return min(float(unseen), 5 * prior.slope_sigma)
 
 
 def pose_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:

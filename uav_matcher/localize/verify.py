@@ -11,6 +11,7 @@ from uav_matcher.localize.pose import (
     Pose,
     PosePrior,
     fit_pose,
+    hidden_slope,
     implied_slope,
     lean_covariance,
     pose_covariance,
@@ -96,12 +97,15 @@ class Verifier:
         slope_sigma = max(self.prior.slope_sigma, implied_slope(pose, trusted, self.prior))
         prior = replace(self.prior, slope_sigma=slope_sigma)
         pose = fit_pose(pose, blocks, prior, (1,))
+        # A gentler slope leaves no trace but the tilt, so it is kept within 2.5σ.
+        doubting = replace(prior, slope_sigma=max(slope_sigma, hidden_slope(pose, prior) / 2.5))
 
         below_m = self.reference.heights_m(*pose.position_m[:2].reshape(2, 1, 1)).item()
         return Candidate(
             pose=pose,
             agl_m=float(pose.position_m[2] - (ground_m if math.isnan(below_m) else below_m)),
-            covariance=pose_covariance(pose, trusted, prior) + lean_covariance(pose, blocks, prior),
+            covariance=pose_covariance(pose, trusted, doubting)
+            + lean_covariance(pose, blocks, prior),
             recognition=recognition.score,
             inlier_rays=matches.inliers(pose).rays,
         )
