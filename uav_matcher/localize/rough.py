@@ -1,5 +1,6 @@
 """A first pose from code matches, whatever the camera's tilt."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,22 +42,23 @@ class CodeMatches:
         return self[miss_m < _INLIER_SIGMAS * self.sigma_m]
 
 
-def rough_poses(matches: CodeMatches, core: np.ndarray, prior: PosePrior) -> list[Pose]:
+def rough_poses(matches: CodeMatches, core: np.ndarray, prior: PosePrior) -> Iterator[Pose]:
     """The pose near the expected tilt, and at other tilts that the matches allow.
 
     `core` indexes the matches that agree in one part of the frame; poses grow from there.
     """
-    starts = [_grow(matches, core, prior.tilt_rad)]
+
+    def fitted(pose: Pose, near: np.ndarray) -> Pose:
+        # Each is held to its own tilt, or they would fall together before the blocks can choose.
+        return fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
+
+    expected, near_expected = _grow(matches, core, prior.tilt_rad)
+    yield fitted(expected, near_expected)
     for tilt_rad, most, share in _RINGS:
-        needed = max(share * starts[0][1].sum(), _FEWEST_FOR_ANOTHER_TILT)
+        needed = max(share * near_expected.sum(), _FEWEST_FOR_ANOTHER_TILT)
         ring = [_grow(matches, core, prior.tilt_rad + tilt_rad * way) for way in _DIRECTIONS]
         ring.sort(key=lambda start: -start[1].sum())
-        starts += [start for start in ring[:most] if start[1].sum() >= needed]
-    # Each is held to its own tilt, or the two would fall together before the blocks can choose.
-    return [
-        fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
-        for pose, near in starts
-    ]
+        yield from (fitted(pose, near) for pose, near in ring[:most] if near.sum() >= needed)
 
 
 def _grow(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:

@@ -69,12 +69,12 @@ class Verifier:
 
     def _align(self, pose: Pose, ground_m: float) -> tuple[Pose, Blocks, Recognition] | None:
         overlay = self._lay_on_map(pose, ground_m)
-        for blurs in (_FIRST_ROUND, *[_LATER_ROUND] * _MOST_LATER_ROUNDS):
+        for turn, blurs in enumerate((_FIRST_ROUND, *[_LATER_ROUND] * _MOST_LATER_ROUNDS)):
             if not (blocks := overlay and correlate_blocks(*overlay)):
                 break
             before, pose = pose, fit_pose(pose, blocks, self.prior, blurs)
             overlay = self._lay_on_map(pose, ground_m)
-            if overlay and blurs is _LATER_ROUND:
+            if overlay and turn > 0:
                 recognition = recognise(self.network, *overlay)
                 moved_m = math.dist(before.position_m, pose.position_m)
                 if moved_m < _SETTLED * (pose.position_m[2] - ground_m):
