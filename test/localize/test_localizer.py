@@ -90,6 +90,11 @@ def test_a_gentle_unmapped_slope_high_up_is_refused_unless_the_tilt_is_given(loc
     assert np.hypot(*fix.position_m[:2]) < 20
 
 
+def test_a_given_pitch_does_not_vouch_for_the_roll(localizer, flown):
+    frame = shoot(replace(flown, height_m=lambda east_m, _: 0.123 * east_m), (0, 0, 240), (0, 0, 0))
+    assert localizer.locate(frame, Prior(agl_m=240, pitch_deg=0)).reason is Reason.UNCERTAIN
+
+
 def test_a_narrow_lens_needs_the_tilt(localizer, flown):
     frame = shoot(flown, (0, 0, 240), (0, 3, 0), replace(CAMERA, fx_px=1400.0, fy_px=1400.0))
     assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN

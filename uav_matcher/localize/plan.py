@@ -82,5 +82,5 @@ def pose_prior(prior: Prior, header: Header, settings: LocalizeSettings) -> Pose
         usual_tilt_rad=np.radians(np.where(known, settings.tilt_sigma_deg, _USUAL_TILT_DEG)),
         possible_tilt_rad=np.radians(np.where(known, settings.tilt_sigma_deg, _POSSIBLE_TILT_DEG)),
         slope_sigma=math.tan(math.radians(slope_deg)),
-        slope_may_hide=not (header.has_terrain or known.any()),
+        slope_may_hide=not (header.has_terrain or known.all()),
     )

@@ -68,7 +68,7 @@ class PosePrior:
     usual_tilt_rad: np.ndarray
     possible_tilt_rad: np.ndarray
     slope_sigma: float
-    # With neither a terrain model nor a given tilt.
+    # With no terrain model, and pitch or roll unknown.
     slope_may_hide: bool = False
 
     @property
@@ -106,7 +106,7 @@ def implied_slope(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
 
 
 def hidden_slope(pose: Pose, prior: PosePrior) -> float:
-    """The slope that could be passing for tilt unseen, were the camera really pointing down."""
+    """The slope that could be passing for tilt unseen, were the camera at its expected tilt."""
     if not prior.slope_may_hide:
         return 0.0
     apparent = np.linalg.norm(pose.angles_rad[1:] - prior.tilt_rad) + np.linalg.norm(pose.slope)
