@@ -2,7 +2,7 @@
 
 # Read by build-map, and stored in the map.
 descriptor:
-  # An ONNX model from `uav-matcher train`, relative to this file. Empty for the shipped one.
+  # A shipped model, slim (also if empty) or full; or an ONNX file, relative to this one.
   model: ""
   # three_quantile (256 bits) or median (128 bits: a smaller map, and fewer matches).
   code: three_quantile

@@ -48,3 +48,9 @@ def test_files_as_people_type_them(tmp_path):
 def test_bad_settings_name_file_and_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=rf"mine\.yaml.*{cause}"):
         load(tmp_path, text)
+
+
+def test_a_model_is_a_shipped_name_or_a_path_beside_the_file(tmp_path):
+    for model, expected in (("full", "full"), ("mine.onnx", str(tmp_path / "mine.onnx"))):
+        (tmp_path / "a.yaml").write_text(f"descriptor:\n  model: {model}\n")
+        assert Settings.load(tmp_path / "a.yaml").descriptor.model == expected

@@ -12,6 +12,9 @@ import jsonschema
 from uav_matcher.errors import InputError
 from uav_matcher.files import read_yaml
 
+# The first is the default.
+SHIPPED_MODELS = ("slim", "full")
+
 
 def _setting(default: Any, description: str, **rule: Any) -> Any:
     return field(default=default, metadata={"description": description, **rule})
@@ -43,7 +46,7 @@ class DescriptorSettings(_Section):
     """How images become codes. A map stores these, and frames are described the map's way."""
 
     model: str = _setting(
-        "", "An ONNX model from `train`; empty for the shipped one.", type="string"
+        "", "slim (also if empty), full, or the path of an ONNX model.", type="string"
     )
     code: str = _setting(
         "three_quantile",
@@ -111,7 +114,7 @@ class Settings:
         descriptor = tree.get("descriptor")
         if isinstance(descriptor, dict):
             model = descriptor.get("model")
-            if model and isinstance(model, str):
+            if isinstance(model, str) and model not in ("", *SHIPPED_MODELS):
                 descriptor["model"] = str(path.parent / Path(model).expanduser())
         return cls.from_tree(tree, str(path))
 

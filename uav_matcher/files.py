@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ import numpy as np
 import yaml
 
 from uav_matcher.errors import InputError
+
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".ppm", ".pgm", ".bmp"}
 
 
 @contextmanager
@@ -45,6 +48,38 @@ def decode_grey(data: bytes, name: str) -> np.ndarray:
 
 def read_grey(path: Path) -> np.ndarray:
     return decode_grey(read_bytes(path), str(path))
+
+
+def find_images(folder: Path) -> list[Path]:
+    """The images at any depth, but not hidden ones, such as the `._` twins that macOS adds."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _IMAGE_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def group_dates(paths: list[Path]) -> list[list[Path]]:
+    """Images named `ID_a`, `ID_b`, … show one piece of ground on several dates."""
+    dates: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    for path in sorted(paths, key=lambda path: str(path).lower()):
+        dated = re.fullmatch(r"(.*)_[a-zA-Z]", path.stem)
+        group = dates[path.parent, f"{dated[1]}/" if dated else path.name]
+        if group and group[-1].stem.lower() == path.stem.lower():
+            raise InputError(f"{path}: is the same date as {group[-1].name}; remove one")
+        group.append(path)
+    return list(dates.values())
+
+
+def read_dates(paths: list[Path]) -> list[np.ndarray]:
+    images = [read_grey(path) for path in paths]
+    for path, image in zip(paths, images, strict=True):
+        if image.shape != images[0].shape:
+            raise InputError(f"{path}: its size differs from {paths[0].name}, its other date")
+    return images
 
 
 def read_bytes(path: Path) -> bytes:

@@ -3,21 +3,16 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from support import landscape
+from support import grey
 from uav_matcher import InputError
-from uav_matcher.config import DescriptorSettings, RuntimeSettings
+from uav_matcher.config import SHIPPED_MODELS, DescriptorSettings, RuntimeSettings, Settings
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.hardnet import SHIPPED_MODEL, HardNet
+from uav_matcher.features.hardnet import HardNet, model_path
 from uav_matcher.features.patches import build_pyramid, cut_patches, fill_holes, patch_axes
 
-MODEL = SHIPPED_MODEL.read_bytes()
-
-
-def grey(date):
-    image = cv2.cvtColor(landscape(date, size_m=(200, 200)).image, cv2.COLOR_RGB2GRAY)
-    return cv2.pyrDown(image).astype(np.float32)
+MODEL = model_path("").read_bytes()
 
 
 def test_patches_sample_the_published_positions_at_every_level():
@@ -66,15 +61,16 @@ def test_codes_match_across_season_turn_and_scale(code, width):
     b_from_a = cv2.getRotationMatrix2D((200, 200), 130, 0.7)
     a, b = grey(0), cv2.warpAffine(grey(1), b_from_a, (400, 400), borderValue=np.nan)
     in_a, in_b = detect(a), detect(b)[:500]
-    codes = extractor.describe(b, in_b)
-    index, _ = kernels.nearest(codes, extractor.describe(a, in_a), 1)
+    codes = extractor.encode(extractor.describe(b, in_b))
+    index, _ = kernels.nearest(codes, extractor.encode(extractor.describe(a, in_a)), 1)
     miss_px = in_a.xy_px[index[:, 0]] @ b_from_a[:, :2].T + b_from_a[:, 2] - in_b.xy_px
     assert codes.shape == (500, width)
     assert np.sum(np.hypot(*miss_px.T) < 4) > 80
 
 
-def test_descriptors_ignore_brightness_and_batch_size():
-    network = HardNet(MODEL, "shipped", RuntimeSettings())
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_descriptors_ignore_brightness_and_batch_size(name):
+    network = Extractor.load(Settings(DescriptorSettings(name))).network
     patches = np.random.default_rng(0).random((70, 32, 32), np.float32)
     descriptors = network(patches)
     np.testing.assert_allclose(np.linalg.norm(descriptors, axis=1), 1, atol=1e-5)

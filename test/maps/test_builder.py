@@ -13,7 +13,7 @@ import rasterio
 from support import BIN, ORIGIN, assert_refused, landscape, run, shoot
 from uav_matcher import InputError, Localizer, Prior, Settings, build_map
 from uav_matcher.config import DescriptorSettings
-from uav_matcher.features.hardnet import SHIPPED_MODEL
+from uav_matcher.features.hardnet import model_path
 from uav_matcher.flights.simulate import Ground
 from uav_matcher.maps.reader import ReferenceMap
 
@@ -21,7 +21,7 @@ from uav_matcher.maps.reader import ReferenceMap
 def test_a_map_carries_its_model_and_settings(tmp_path):
     ground, model = landscape(size_m=(200, 150)), tmp_path / "own.onnx"
     ground.write_geotiff(tmp_path / "a.tif")
-    shutil.copy(SHIPPED_MODEL, model)
+    shutil.copy(model_path(""), model)
     settings = Settings(DescriptorSettings(str(model), "median", (1.5, 2.5)))
     build_map(tmp_path / "a.tif", tmp_path / "what? #1.uavmap", settings)
     model.unlink()

@@ -1,12 +1,12 @@
 """Difference-of-Gaussians keypoints, spread over the image and over scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 # OpenCV doubles the image without aligning pixel centres, which shifts every keypoint.
-_UPSCALE_SHIFT_PX = 0.25
+UPSCALE_SHIFT_PX = 0.25
 # Far below SIFT's 0.04: the budget, not a threshold, decides what a faint field contributes.
 _CONTRAST_THRESHOLD = 0.008
 _CELL_PX = 32
@@ -19,31 +19,40 @@ class Keypoints:
     xy_px: np.ndarray
     size_px: np.ndarray
     angle_rad: np.ndarray
+    response: np.ndarray
 
     def __len__(self) -> int:
         return len(self.xy_px)
 
     def __getitem__(self, which: np.ndarray | slice) -> "Keypoints":
-        return Keypoints(self.xy_px[which], self.size_px[which], self.angle_rad[which])
+        return Keypoints(*(values[which] for values in vars(self).values()))
 
     def turned_to(self, angle_rad: float) -> "Keypoints":
         """One keypoint per place, all at this angle. SIFT repeats a place for each orientation."""
         _, first = np.unique(self.xy_px, axis=0, return_index=True)
         places = self[np.sort(first)]
-        return Keypoints(places.xy_px, places.size_px, np.full_like(places.angle_rad, angle_rad))
+        return replace(places, angle_rad=np.full_like(places.angle_rad, angle_rad))
 
 
 def detect(image: np.ndarray) -> Keypoints:
     """Keypoints of a grey image with NaN for no data, ordered so that any prefix is well spread."""
-    found = cv2.SIFT.create(contrastThreshold=_CONTRAST_THRESHOLD).detect(_stretched(image), None)
+    found = cv2.SIFT.create(contrastThreshold=_CONTRAST_THRESHOLD).detect(stretched(image), None)
     table = np.array([(*k.pt, k.size, k.angle, k.response) for k in found], np.float32)
-    table = table.reshape(-1, 5)
-    keypoints = Keypoints(table[:, :2] - _UPSCALE_SHIFT_PX, table[:, 2], np.radians(table[:, 3]))
-    clear = _clear_of_holes(keypoints, np.isfinite(image))
-    return keypoints[clear][_spread_order(keypoints[clear], table[clear, 4])]
+    x, y, size_px, angle_deg, response = table.reshape(-1, 5).T
+    keypoints = Keypoints(np.c_[x, y] - UPSCALE_SHIFT_PX, size_px, np.radians(angle_deg), response)
+    # The edge of the data makes strong blobs that are not on the ground.
+    keypoints = keypoints[clearance_px(image, keypoints) > 1.5 * keypoints.size_px]
+    return keypoints[_spread_order(keypoints)]
 
 
-def _stretched(image: np.ndarray) -> np.ndarray:
+def clearance_px(image: np.ndarray, keypoints: Keypoints) -> np.ndarray:
+    """How far each keypoint lies from the image's edge, or from a hole in it."""
+    valid = np.pad(np.isfinite(image), 1).astype(np.uint8)
+    x, y = np.rint(keypoints.xy_px).astype(int).T + 1
+    return cv2.distanceTransform(valid, cv2.DIST_L2, 3)[y, x]
+
+
+def stretched(image: np.ndarray) -> np.ndarray:
     """8 bits at a standard contrast, so that haze and bit depth do not change what is found."""
     valid = np.isfinite(image)
     values = image[valid]
@@ -54,18 +63,11 @@ def _stretched(image: np.ndarray) -> np.ndarray:
     return np.clip(128 + 36 * centred, 0, 255).astype(np.uint8)
 
 
-def _clear_of_holes(keypoints: Keypoints, valid: np.ndarray) -> np.ndarray:
-    """The edge of the data makes strong blobs that are not on the ground."""
-    clearance_px = cv2.distanceTransform(np.pad(valid, 1).astype(np.uint8), cv2.DIST_L2, 3)
-    x, y = np.rint(keypoints.xy_px).astype(int).T + 1
-    return clearance_px[y, x] > 1.5 * keypoints.size_px
-
-
-def _spread_order(keypoints: Keypoints, response: np.ndarray) -> np.ndarray:
+def _spread_order(keypoints: Keypoints) -> np.ndarray:
     """Every cell's strongest first, then every cell's second. Cells grow with the octave."""
     octave = np.floor(np.log2(np.maximum(keypoints.size_px / 2, 1))).astype(np.int64)
     column, row = (keypoints.xy_px // (_CELL_PX * 2**octave)[:, None]).astype(np.int64).T
     cell = (octave << 40) + (row << 20) + column
-    by_cell = np.lexsort((-response, cell))
+    by_cell = np.lexsort((-keypoints.response, cell))
     rank = np.arange(len(cell)) - np.searchsorted(cell[by_cell], cell[by_cell])
-    return by_cell[np.lexsort((-response[by_cell], rank))]
+    return by_cell[np.lexsort((-keypoints.response[by_cell], rank))]

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from uav_matcher.config import RuntimeSettings
+from uav_matcher.config import SHIPPED_MODELS, RuntimeSettings
 from uav_matcher.errors import InputError
 from uav_matcher.features.patches import PATCH_PX
 
-SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "hardnet_slim.onnx"
 DESCRIPTOR_SIZE = 128
 
 # Best first. Each provider hands the operators that it lacks to those after it.
@@ -23,6 +22,13 @@ _PROVIDERS = {
 _CPU_BATCH, _GPU_BATCH = 32, 512
 
 _log = logging.getLogger(__name__)
+
+
+def model_path(model: str) -> Path:
+    """The file that `descriptor.model` means: a shipped model's name, or a path."""
+    if model and model not in SHIPPED_MODELS:
+        return Path(model)
+    return Path(__file__).parent.parent / "models" / f"hardnet_{model or SHIPPED_MODELS[0]}.onnx"
 
 
 class HardNet:

@@ -11,7 +11,7 @@ from uav_matcher.maps.format import Header
 from uav_matcher.records import Prior, Reason, Refusal
 
 # Set well above what frames with no true match reach: see benchmarks/no_match.py.
-_LEAST_RECOGNITION = 9.0
+LEAST_RECOGNITION = 9.0
 _LEAST_INLIERS = 3
 # Another place with this share of the best one's recognition makes the choice a guess.
 _RIVAL_SHARE = 0.6
@@ -21,7 +21,7 @@ _recognition = attrgetter("recognition")
 
 def convincing(candidate: Candidate) -> bool:
     enough_inliers = len(candidate.inlier_rays) >= _LEAST_INLIERS
-    return enough_inliers and candidate.recognition >= _LEAST_RECOGNITION
+    return enough_inliers and candidate.recognition >= LEAST_RECOGNITION
 
 
 def judge(
@@ -29,7 +29,7 @@ def judge(
 ) -> Candidate | Refusal:
     highest = max(map(_recognition, candidates), default=0.0)
     if not any(map(convincing, candidates)):
-        needs = f"a fix needs {_LEAST_RECOGNITION:g}, and {_LEAST_INLIERS} inliers"
+        needs = f"a fix needs {LEAST_RECOGNITION:g}, and {_LEAST_INLIERS} inliers"
         return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
 
     # The prior may choose between equals, but never promotes a much weaker place.

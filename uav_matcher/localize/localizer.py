@@ -10,6 +10,8 @@ import numpy as np
 from uav_matcher.config import MapSettings, Settings
 from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
+from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.smear import unsmeared
 from uav_matcher.localize.checks import convincing, judge
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import find_matches, vote
@@ -47,11 +49,19 @@ class Localizer:
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
 
+        # Undo motion blur. What looked like it may be a pattern on the ground, so the frame as
+        # taken gets a search too.
+        attempts = plan_attempts(frame.camera, prior, self.map.header)
+        searches = [(frame, attempt) for attempt in attempts]
+        if (image := unsmeared(frame.image)) is not None:
+            sharp = Frame(image, frame.camera.resized(*image.shape[::-1]))
+            searches = [(sharp, attempt) for attempt in attempts] + searches[:1]
+
         # Search until some place convinces; the judge then sees every place that was tried.
         candidates: list[Candidate] = []
         refusals: list[Refusal] = []
-        for attempt in plan_attempts(frame.camera, prior, self.map.header):
-            found = self._search(frame, prior, attempt)
+        for version, attempt in searches:
+            found = self._search(version, prior, attempt)
             if isinstance(found, Refusal):
                 refusals.append(found)
                 continue
@@ -81,9 +91,10 @@ class Localizer:
         if len(keypoints) < _FEWEST_KEYPOINTS:
             return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
 
-        # Describe, search by Hamming distance, and let the matches vote for places.
-        codes = self._extractor.describe(view.image, keypoints)
-        matches = find_matches(view, keypoints, codes, self.map, layer, tiles)
+        # Describe, search by Hamming distance, re-rank, and let the matches vote for places.
+        descriptors = self._extractor.describe(view.image, keypoints)
+        codes = self._extractor.encode(descriptors)
+        matches = find_matches(view, keypoints, descriptors, codes, self.map, layer, tiles)
         places = vote(view, matches, attempt.scales)
 
         # Fit a pose at each place, and test it against the map's picture.
@@ -114,7 +125,8 @@ class Localizer:
 
 def _in_effect(asked: Settings, header: Header, provider: str) -> Settings:
     built = MapSettings(header.pixel_m, header.georeference_sigma_m)
-    descriptor = replace(asked.descriptor, model=Path(asked.descriptor.model).name)
+    model = asked.descriptor.model and model_path(asked.descriptor.model).name
+    descriptor = replace(asked.descriptor, model=model)
     for wanted, stored in ((descriptor, header.descriptor), (asked.map, built)):
         for item in fields(wanted):
             value = getattr(stored, item.name)

@@ -35,18 +35,26 @@ class Recognition:
 
 def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
     """`picture` lies on the view's window."""
-    shared = np.isfinite(view.image) & np.isfinite(picture)
+    score, xy_px, stride_px = recognise_pieces(network, view.image, picture)
+    reach_m = max(_PIECE_PX, stride_px) / 2 * view.window.pixel_m
+    return Recognition(score, view.window.east_north_m(xy_px), reach_m)
+
+
+def recognise_pieces(
+    network: HardNet, image: np.ndarray, picture: np.ndarray
+) -> tuple[float, np.ndarray, int]:
+    """For two images on one grid: the score, the recognised pieces' centres, and their spacing."""
+    shared = np.isfinite(image) & np.isfinite(picture)
     stride = max(_PIECE_PX // 3, int(np.sqrt(shared.sum() / _MOST_PIECES)))
     cover = cv2.blur(shared.astype(np.float32), (_PIECE_PX,) * 2, borderType=cv2.BORDER_CONSTANT)
     xy_px = np.argwhere(cover[::stride, ::stride] > _LEAST_COVER)[:, ::-1] * stride
-    reach_m = max(_PIECE_PX, stride) / 2 * view.window.pixel_m
     if len(xy_px) < 2:
-        return Recognition(0.0, np.empty((0, 2)), reach_m)
+        return 0.0, np.empty((0, 2)), stride
 
     axes = patch_axes(np.full(len(xy_px), _PIECE_PX), np.zeros(len(xy_px)))
     seen, mapped = (
-        network(fill_holes(cut_patches([np.where(shared, image, np.float32(np.nan))], xy_px, axes)))
-        for image in (view.image, picture)
+        network(fill_holes(cut_patches([np.where(shared, grey, np.float32(np.nan))], xy_px, axes)))
+        for grey in (image, picture)
     )
     likeness = seen @ mapped.T
     own = likeness.diagonal().copy()
@@ -54,4 +62,4 @@ def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
     lead = own - np.maximum(likeness.max(axis=0), likeness.max(axis=1))
     # Overlapping pieces are not separate witnesses.
     score = np.clip(lead / _CLEAR_LEAD, 0, 1).sum() * min(stride / _PIECE_PX, 1)
-    return Recognition(float(score), view.window.east_north_m(xy_px[lead > 0]), reach_m)
+    return float(score), xy_px[lead > 0], stride

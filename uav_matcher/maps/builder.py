@@ -12,7 +12,7 @@ from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
 from uav_matcher.features.detect import Keypoints, detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.hardnet import SHIPPED_MODEL
+from uav_matcher.features.hardnet import model_path
 from uav_matcher.files import read_bytes
 from uav_matcher.maps.format import (
     NORTH_UP,
@@ -50,11 +50,11 @@ def build_map(
     rasters = [Raster(Path(path)) for path in paths]
     terrain = Terrain(Path(dem)) if dem else None
     _check_output(output)
-    model_path = Path(settings.descriptor.model or SHIPPED_MODEL)
-    model = read_bytes(model_path)
-    extractor = Extractor(model, str(model_path), settings.descriptor, settings.runtime)
+    model_file = model_path(settings.descriptor.model)
+    model = read_bytes(model_file)
+    extractor = Extractor(model, str(model_file), settings.descriptor, settings.runtime)
 
-    header = _plan(rasters, settings, terrain is not None, model_path.name)
+    header = _plan(rasters, settings, terrain is not None, model_file.name)
     sources = _assign_tiles(rasters, header)
     job = _TileJob(header, extractor, terrain, _grey_range(rasters))
     with writing_map(output, header, model) as writer:
@@ -169,5 +169,5 @@ class _TileJob:
         landmarks["point_m"] = np.c_[window.east_north_m(keypoints.xy_px), heights_m[y, x]]
         landmarks["size_m"] = keypoints.size_px * window.pixel_m
         landmarks["angle_rad"] = keypoints.angle_rad
-        landmarks["code"] = self.extractor.describe(picture, keypoints)
+        landmarks["code"] = self.extractor.encode(self.extractor.describe(picture, keypoints))
         return landmarks

@@ -31,8 +31,8 @@ class Raster:
         self.path = path
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        with self._opened() as dataset:
-            if dataset.crs is None or dataset.transform.is_identity:
+        with _opened(self.path) as dataset:
+            if not _has_georeference(dataset):
                 raise InputError(
                     f"{path}: has no georeference (a CRS and a geotransform); "
                     "export it from a GIS as a GeoTIFF"
@@ -122,7 +122,7 @@ class Raster:
     ) -> np.ndarray:
         if self._palette is not None:
             resampling = Resampling.nearest
-        with self._opened() as dataset:
+        with _opened(self.path) as dataset:
             where = {"window": region, "out_shape": (len(self._bands), *shape)}
             bands = dataset.read(list(self._bands), resampling=resampling, **where)
             valid = dataset.read_masks(list(self._bands), **where).any(axis=0)
@@ -132,17 +132,29 @@ class Raster:
             values = np.tensordot(list(self._bands.values()), bands, 1) * self._scale + self._offset
             return np.where(valid & np.isfinite(values), values, np.nan).astype(np.float32)
 
-    @contextmanager
-    def _opened(self) -> Iterator[rasterio.DatasetReader]:
-        # Opened anew for each read, so that a thousand tiles need no thousand handles.
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-                with rasterio.open(self.path) as dataset:
-                    yield dataset
-        except (rasterio.errors.RasterioError, rasterio.errors.RasterioIOError) as error:
-            cause = error.__cause__ or error
-            raise InputError(f"{self.path}: not a readable raster: {cause}") from error
+
+@contextmanager
+def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
+    # Opened anew for each read, so that a thousand tiles need no thousand handles.
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            with rasterio.open(path) as dataset:
+                yield dataset
+    except (rasterio.errors.RasterioError, rasterio.errors.RasterioIOError) as error:
+        cause = error.__cause__ or error
+        raise InputError(f"{path}: not a readable raster: {cause}") from error
+
+
+def is_georeferenced(path: Path) -> bool:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return False
+    with _opened(path) as dataset:
+        return _has_georeference(dataset)
+
+
+def _has_georeference(dataset: rasterio.DatasetReader) -> bool:
+    return dataset.crs is not None and not dataset.transform.is_identity
 
 
 class Terrain(Raster):
@@ -152,7 +164,7 @@ class Terrain(Raster):
         super().__init__(path)
         if len(self._bands) != 1:
             raise InputError(f"{path}: a terrain model has one band of heights; this has more")
-        with self._opened() as dataset:
+        with _opened(self.path) as dataset:
             unit = (dataset.units[0] or "").lower()
         vertical = [axis for axis in self.crs.axis_info if axis.direction == "up"]
         self._unit_m = 0.3048 if any(name in unit for name in ("ft", "foot", "feet")) else 1.0
