@@ -1,12 +1,10 @@
-import cv2
 import numpy as np
 import pytest
 
-from support import assert_refused, landscape, run
+from support import assert_refused, grey, run, save
 from uav_matcher import InputError
 from uav_matcher.config import RuntimeSettings
-from uav_matcher.features.hardnet import HardNet
-from uav_matcher.training.dataset import PatchPairs
+from uav_matcher.features.hardnet import HardNet, model_path
 
 torch = pytest.importorskip("torch")
 trainer = pytest.importorskip("uav_matcher.training.trainer")
@@ -15,46 +13,57 @@ trainer = pytest.importorskip("uav_matcher.training.trainer")
 @pytest.fixture(scope="module")
 def imagery(tmp_path_factory):
     folder = tmp_path_factory.mktemp("imagery")
-    for name, seed, date in (("x_a.png", 1, 0), ("x_b.png", 1, 1), ("single.JPG", 2, 0)):
-        image = cv2.pyrDown(landscape(date, seed, (200, 200)).image)
-        (folder / name).write_bytes(cv2.imencode(".png", image)[1].tobytes())
+    for name, seed, date in (("x_a", 1, 0), ("x_b", 1, 1), ("y", 2, 0), ("z", 3, 0), ("w", 4, 0)):
+        save(folder / f"{name}.png", grey(date, seed))
     return folder
 
 
-def test_dates_are_grouped_and_partners_show_the_same_ground(imagery):
-    pairs = PatchPairs(imagery)
-    assert sorted(len(site.pyramids) for site in pairs.sites) == [1, 2]
-    batch = pairs.draw(100, np.random.default_rng(0))
-    likeness = np.corrcoef(batch.patches.reshape(200, -1))[:100, 100:]
-    assert likeness.diagonal().mean() > likeness.mean() + 0.2
-    assert batch.same_ground.diagonal().all()
-    assert 100 < batch.same_ground.sum() < 1000
+def test_the_hardest_loss_as_worked_on_paper():
+    # Anchors at 0° and 90°, positives at 0° and 60°. The hardest negative of both is 1 away.
+    angles = torch.deg2rad(torch.tensor([0.0, 90, 0, 60]))
+    loss = trainer.LOSSES["hardest"](torch.stack([angles.cos(), angles.sin()], 1), torch.eye(2) > 0)
+    assert loss == pytest.approx(np.sin(np.radians(15)), abs=1e-3)
 
 
-def test_the_same_ground_is_never_a_negative():
-    twins = torch.eye(3)[[0, 0, 1, 0, 0, 1]]
+@pytest.mark.parametrize("loss", trainer.LOSSES.values())
+def test_the_same_ground_is_never_a_negative(loss):
+    twins = torch.eye(3)[[0, 0, 1, 0, 0, 1]].requires_grad_()
     same_ground = torch.tensor([[1, 1, 0], [1, 1, 0], [0, 0, 1]], dtype=torch.bool)
-    assert trainer.matching_loss(twins, same_ground) < 1e-3
-    assert trainer.matching_loss(twins, torch.eye(3, dtype=torch.bool)) > 0.4
+    assert loss(twins, same_ground) < 1e-3
+    assert loss(twins, torch.eye(3, dtype=torch.bool)) > 0.4
+    loss(twins, same_ground | True).backward()
+    assert twins.grad.isfinite().all()
 
 
-def test_training_learns_and_exports_a_model_that_runs(imagery, tmp_path):
-    losses = trainer.train(imagery, tmp_path / "a.onnx", trainer.Recipe(60, 32, 0))
-    assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:3])
+@pytest.mark.parametrize("loss", trainer.LOSSES)
+def test_training_improves_on_unseen_ground_and_exports_a_model(imagery, tmp_path, loss):
+    outcome = trainer.train(imagery, tmp_path / "a.onnx", trainer.Recipe(100, 64, loss=loss))
+    assert outcome.after.as_code > outcome.before.as_code + 0.05
     network = HardNet((tmp_path / "a.onnx").read_bytes(), "a", RuntimeSettings())
     assert network(np.ones((3, 32, 32), np.float32)).shape == (3, 128)
     assert [path.name for path in tmp_path.iterdir()] == ["a.onnx"]
+
+
+def test_fine_tuning_starts_where_the_shipped_model_stands(imagery, tmp_path):
+    result = run("train", imagery, "-o", tmp_path / "a.onnx", "--from=slim", "--steps=3")
+    assert "unseen ground" in result.output
+    patches = grey()[:384, :32].reshape(-1, 32, 32)
+    tuned, shipped = (
+        HardNet(path.read_bytes(), "", RuntimeSettings())(patches)
+        for path in (tmp_path / "a.onnx", model_path("slim"))
+    )
+    assert 0.95 < (tuned * shipped).sum(axis=1).mean() < 0.99999
 
 
 def test_a_resumed_run_equals_an_unbroken_one(imagery, tmp_path, monkeypatch):
     recipe = trainer.Recipe(4, 16, 5)
     trainer.train(imagery, tmp_path / "whole.onnx", recipe)
 
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer, "export_onnx", interrupt)
+        patch.setattr(trainer, "save_onnx", interrupt)
         trainer.train(imagery, tmp_path / "broken.onnx", recipe)
     with pytest.raises(InputError, match="another run"):
         trainer.train(imagery, tmp_path / "broken.onnx", trainer.Recipe(9, 16, 5))
@@ -65,7 +74,24 @@ def test_a_resumed_run_equals_an_unbroken_one(imagery, tmp_path, monkeypatch):
     assert (tmp_path / "broken.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
 
 
-def test_a_folder_with_nothing_to_learn_is_named(tmp_path):
-    cv2.imwrite(str(tmp_path / "flat.png"), np.zeros((200, 200), np.uint8))
-    assert_refused(run("train", tmp_path, "-o", tmp_path / "a.onnx"), tmp_path, "texture")
-    assert_refused(run("train", tmp_path / "absent", "-o", tmp_path / "a.onnx"), "no such folder")
+def test_one_image_trains_and_says_that_it_was_not_validated(tmp_path):
+    save(tmp_path / "only.png", grey())
+    options = ("--steps=2", "--batch=8", "--architecture=full", "--no-multi-scale")
+    assert "Not validated" in run("train", tmp_path, "-o", tmp_path / "a.onnx", *options).output
+    assert (tmp_path / "a.onnx").stat().st_size > 4 * 1_334_560
+
+
+def test_mistakes_are_named(imagery, tmp_path):
+    def refused(folder, *options, words):
+        assert_refused(run("train", folder, "-o", tmp_path / "a.onnx", *options), words)
+
+    flat = save(tmp_path / "flat.png", np.zeros((200, 200)))
+    refused(tmp_path, words="texture")
+    refused(tmp_path / "absent", words="no such folder")
+    refused(imagery, "--validation", imagery.parent, words="not unseen")
+    refused(imagery, "--from", flat, words="not an ONNX model")
+    refused(imagery, "--from=slim", "--architecture=full", words="--architecture")
+    refused(imagery, "--learning-rate=nan", words="--learning-rate")
+    refused(imagery, "-o", flat, words="not replaced")
+    (tmp_path / "a.onnx.checkpoint").write_text("cut short")
+    refused(imagery, words="delete it")

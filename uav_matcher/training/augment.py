@@ -1,60 +1,159 @@
-"""What differs between two views of one place: framing, optics, light and the frame's edge."""
+"""What a drone's camera meets that a map does not: light, season, optics and compression.
 
+Patches here are float32 tones, about 0 to 1. Each effect takes the few patches that it falls on.
+"""
+
+from collections.abc import Callable
+
+import cv2
 import numpy as np
 
-from uav_matcher.features.patches import PATCH_PX, fill_holes, patch_axes
+from uav_matcher.features.patches import PATCH_PX, fill_holes
+from uav_matcher.files import decode_grey
 
 _RAMP = np.linspace(-1, 1, PATCH_PX, dtype=np.float32)
+_LONGEST_SMEAR_PX = 11
+_KERNEL_Y, _KERNEL_X = np.indices((_LONGEST_SMEAR_PX,) * 2, np.float32) - _LONGEST_SMEAR_PX // 2
+
+Generator = np.random.Generator
 
 
-def jitter(
-    xy_px: np.ndarray, axes: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """One view's error in position, scale, angle and tilt. A pair differs by √2 times as much."""
-    count = len(xy_px)
-    shift = axes @ rng.normal(0, 0.9, (count, 2, 1))
-    side = PATCH_PX * np.exp(rng.normal(0, 0.085, count))
-    similarity = patch_axes(side, rng.normal(0, np.radians(6), count))
-    stretch, shear = rng.normal(0, 0.035, (2, count))
-    tilt = np.array([[1 + stretch, shear], [shear, 1 - stretch]]).transpose(2, 0, 1)
-    return xy_px + shift[:, :, 0], axes @ similarity @ tilt
-
-
-def degrade(patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each patch (n, 32, 32) its own tone curve, shading, blur, noise and missing side."""
-    count = len(patches)
-
-    def uniform(low: float, high: float) -> np.ndarray:
-        return rng.uniform(low, high, (count, 1, 1)).astype(np.float32)
-
-    def sometimes(share: float) -> np.ndarray:
-        return uniform(0, 1) < share
-
+def degrade(patches: np.ndarray, rng: Generator) -> np.ndarray:
+    """Give each patch (n, 32, 32) its own conditions."""
     darkest = patches.min(axis=(1, 2), keepdims=True)
     tones = (patches - darkest) / (patches.max(axis=(1, 2), keepdims=True) - darkest + 1)
-    tones = (tones + 0.01) ** np.exp(uniform(-0.6, 0.6))
-    # Seasons and sensors reorder the grey levels, which no gamma does.
-    tones += sometimes(0.4) * uniform(0, 0.2) * np.sin(uniform(3, 10) * tones + uniform(0, 6.3))
-    tones = np.where(sometimes(0.01), 1 - tones, tones)
-    tones *= 1 + uniform(0, 0.25) * _smooth_fields(count, rng)
-    tones += uniform(0, 0.08) * _smooth_fields(count, rng)
-    blur_px = 0.2 + sometimes(0.5) * uniform(0, 1.1)
-    down, across = (_blur_matrices(blur_px * uniform(0.7, 1.4)) for _ in range(2))
-    tones = down @ tones @ across.transpose(0, 2, 1)
-    tones += uniform(0, 0.03) * rng.standard_normal(tones.shape, dtype=np.float32)
-    edge_angle = uniform(0, 2 * np.pi)
-    outward = np.cos(edge_angle) * _RAMP + np.sin(edge_angle) * _RAMP[:, None]
-    tones[sometimes(0.2) & (outward > uniform(0.2, 1))] = np.nan
+    for effect, share in EFFECTS.items():
+        chosen = rng.random(len(tones)) < share
+        if chosen.any():
+            tones[chosen] = effect(tones[chosen], rng)
     return fill_holes(tones)
 
 
-def _smooth_fields(count: int, rng: np.random.Generator) -> np.ndarray:
+def gamma(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    return (tones + 0.01) ** np.exp(_each(tones, rng, -0.6, 0.6))
+
+
+def season(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """Crops and sensors reorder the grey levels, which no gamma does."""
+    wave = np.sin(_each(tones, rng, 3, 10) * tones + _each(tones, rng, 0, 6.3))
+    return tones + _each(tones, rng, 0, 0.2) * wave
+
+
+def near_infrared(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """Plants, the broad dark areas, turn bright and keep their own texture."""
+    broad = _gaussian(tones, _each(tones, rng, 0.7, 2))
+    plants = _step(broad.mean(axis=(1, 2), keepdims=True) + _each(tones, rng, -0.1, 0.1) - broad)
+    return tones + _each(tones, rng, 0.15, 0.6) * plants
+
+
+def snow(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """Open ground, the smooth areas, turns white and loses its texture."""
+    detail = np.abs(tones - _gaussian(tones, _each(tones, rng, 1, 2)))
+    rough = _gaussian(detail, _each(tones, rng, 1, 2.5))
+    smooth = _each(tones, rng, 0.6, 1.1) - rough / (rough.mean(axis=(1, 2), keepdims=True) + 1e-6)
+    return tones + _each(tones, rng, 0.5, 0.9) * _step(smooth, 0.15) * (1 - tones)
+
+
+def shadows(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """A cloud's or a building's: a dark area with a definite edge."""
+    shaded = _step(_smooth_fields(tones, rng) - _each(tones, rng, 0, 1), 0.12)
+    return (tones + 0.2) * (1 - _each(tones, rng, 0.2, 0.6) * shaded)
+
+
+def low_sun(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """One side of each thing is lit, and the other is dark."""
+    down, across = np.gradient(tones, axis=(1, 2))
+    return tones + _each(tones, rng, -1, 1) * down + _each(tones, rng, -1, 1) * across
+
+
+def shading(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    return tones * (1 + _each(tones, rng, 0, 0.25) * _smooth_fields(tones, rng))
+
+
+def haze(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """An uneven veil. The contrast that it takes lets the noise through."""
+    veil = _each(tones, rng, 0, 0.5) + _each(tones, rng, 0, 0.08) * _smooth_fields(tones, rng)
+    return tones + veil * (1 - tones)
+
+
+def soft_focus(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    return _gaussian(tones, _each(tones, rng, 0.2, 1.3))
+
+
+def defocus(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    return _filtered(tones, _each(tones, rng, 1.5, 4) - np.hypot(_KERNEL_X, _KERNEL_Y))
+
+
+def motion_blur(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    angle = _each(tones, rng, 0, np.pi)
+    along = np.abs(np.cos(angle) * _KERNEL_X + np.sin(angle) * _KERNEL_Y)
+    aside = np.abs(np.cos(angle) * _KERNEL_Y - np.sin(angle) * _KERNEL_X)
+    reach = (_each(tones, rng, 2, _LONGEST_SMEAR_PX) + 1) / 2
+    return _filtered(tones, np.minimum(reach - along, 1 - aside))
+
+
+def noise(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    return tones + _each(tones, rng, 0, 0.025) * rng.standard_normal(tones.shape, dtype=np.float32)
+
+
+def jpeg(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """The patches are compressed as one strip, in which they do not line up with the blocks."""
+    margin = ((0, 0), (0, 3), (int(rng.integers(8)), 0))
+    grey = np.pad(np.clip(32 + 160 * tones, 0, 255).astype(np.uint8), margin, mode="edge")
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 70))]
+    strip = cv2.imencode(".jpg", grey.reshape(-1, grey.shape[2]), quality)[1]
+    decoded = decode_grey(strip.tobytes(), "a strip of patches").reshape(grey.shape)
+    return (decoded[:, :PATCH_PX, -PATCH_PX:].astype(np.float32) - 32) / 160
+
+
+def frame_edge(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    angle = _each(tones, rng, 0, 2 * np.pi)
+    outward = np.cos(angle) * _RAMP + np.sin(angle) * _RAMP[:, None]
+    return np.where(outward > _each(tones, rng, 0.2, 1), np.nan, tones)
+
+
+# In the order that light meets them, each with the share of patches that it falls on.
+EFFECTS: dict[Callable[[np.ndarray, Generator], np.ndarray], float] = {
+    gamma: 1.0,
+    season: 0.35,
+    near_infrared: 0.05,
+    snow: 0.03,
+    shadows: 0.06,
+    low_sun: 0.15,
+    shading: 0.8,
+    haze: 0.4,
+    soft_focus: 0.4,
+    defocus: 0.04,
+    motion_blur: 0.15,
+    noise: 0.6,
+    jpeg: 0.1,
+    frame_edge: 0.2,
+}
+
+
+def _each(tones: np.ndarray, rng: Generator, low: float, high: float) -> np.ndarray:
+    return rng.uniform(low, high, (len(tones), 1, 1)).astype(np.float32)
+
+
+def _step(values: np.ndarray, width: float = 0.05) -> np.ndarray:
+    return (1 + np.tanh(values / width)) / 2
+
+
+def _smooth_fields(tones: np.ndarray, rng: Generator) -> np.ndarray:
     bumps = np.exp(-(((_RAMP[:, None] - np.linspace(-1, 1, 4, dtype=np.float32)) / 0.45) ** 2))
-    return bumps @ rng.standard_normal((count, 4, 4), dtype=np.float32) @ bumps.T
+    return bumps @ rng.standard_normal((len(tones), 4, 4), dtype=np.float32) @ bumps.T
 
 
-def _blur_matrices(sigma_px: np.ndarray) -> np.ndarray:
+def _gaussian(tones: np.ndarray, sigma_px: np.ndarray) -> np.ndarray:
     index = np.arange(PATCH_PX, dtype=np.float32)
     # The floor keeps denormal numbers, which are slow, out of the products.
     weights = np.exp(np.maximum(-0.5 * ((index - index[:, None]) / sigma_px) ** 2, -20))
-    return weights / weights.sum(axis=2, keepdims=True)
+    weights /= weights.sum(axis=2, keepdims=True)
+    return weights @ tones @ weights.transpose(0, 2, 1)
+
+
+def _filtered(tones: np.ndarray, depth_px: np.ndarray) -> np.ndarray:
+    """Average each patch over a shape, given as how far inside it each kernel pixel lies."""
+    kernels = np.clip(depth_px, 0, 1)
+    pairs = zip(tones, kernels, strict=True)
+    return np.stack([cv2.filter2D(patch, -1, kernel / kernel.sum()) for patch, kernel in pairs])

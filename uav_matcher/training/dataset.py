@@ -1,111 +1,106 @@
-"""Matching patch pairs, drawn from folders of aerial images."""
+"""Batches of matching patch pairs, across dates, scales and rotations."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from uav_matcher.errors import InputError
-from uav_matcher.features.detect import Keypoints, detect
-from uav_matcher.features.patches import SIDE_PER_SIZE, build_pyramid, cut_patches, patch_axes
-from uav_matcher.files import read_grey
-from uav_matcher.training.augment import degrade, jitter
+from uav_matcher.features.patches import PATCH_PX, SIDE_PER_SIZE, cut_patches, patch_axes
+from uav_matcher.training.augment import degrade
+from uav_matcher.training.sites import FEWEST_POINTS, SMALLEST_SCALE, Site, Sites
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
-_PATCH_SCALES = (1.2, 3.0)
+_USUAL_SCALE, _LARGEST_SCALE = 2.0, 3.0
 # Real change between dates teaches more than any augmentation.
 _MULTI_DATE_SHARE = 0.75
-# Neighbours from one site are the hard negatives.
-_POINTS_PER_SITE = 8
-_PIXELS_PER_POINT = 100
-# How far a turned and jittered patch reaches from its centre, in sides.
-_REACH = 0.75
+# Several from each site: ground of the same kind makes the hard negatives.
+_POINTS_PER_SITE = FEWEST_POINTS
+
+# One view's error (1σ); a pair differs by √2 times as much. Some pairs get a multiple of it.
+_SHIFT_PATCH_PX, _LOG_SCALE, _TURN_DEG, _TILT = 0.9, 0.1, 7.0, 0.045
+_ERROR_MULTIPLES = (1, 1, 1.5, 2.2)
 
 
 @dataclass(frozen=True)
-class Site:
-    """One piece of ground: a pyramid for each date, and the points to sample."""
+class Variety:
+    """What differs from patch to patch, and between the two views of one point."""
 
-    folder: Path
-    pyramids: list[list[np.ndarray]]
-    points: Keypoints
-    largest_side_px: np.ndarray
+    multi_scale: bool = True
+    multi_rotation: bool = True
+    # Tilt, light, season, optics and compression.
+    conditions: bool = True
 
 
 @dataclass(frozen=True)
 class Batch:
-    """n anchors followed by their n positives, and which of them (n, n) share their ground."""
+    """n anchors followed by their n positives, and which of them (n, n) share any ground."""
 
     patches: np.ndarray
     same_ground: np.ndarray
 
 
 class PatchPairs:
-    """Images named `<id>_a`, `<id>_b`, … are dates of one site on one pixel grid."""
-
-    def __init__(self, folder: Path) -> None:
-        sites = map(_load_site, tqdm(_group_dates(folder), "Reading", unit="site", disable=None))
-        self.sites = [site for site in sites if len(site.points) >= _POINTS_PER_SITE]
-        if not self.sites:
-            raise InputError(
-                f"{folder}: no JPEG, PNG or TIFF image with enough texture to train on"
-            )
-        weights = np.sqrt([len(site.points) for site in self.sites])
-        multi_date = np.array([len(site.pyramids) > 1 for site in self.sites])
+    def __init__(self, sites: Sites, variety: Variety) -> None:
+        self._sites, self._overlap, self._variety = sites.sites, sites.overlap, variety
+        weights = np.sqrt([len(site.points) for site in self._sites])
+        multi_date = np.array([len(site.pyramids) > 1 for site in self._sites])
         for kind, share in ((multi_date, _MULTI_DATE_SHARE), (~multi_date, 1 - _MULTI_DATE_SHARE)):
             weights[kind] = share * weights[kind] / weights[kind].sum()
         self._chances = weights / weights.sum()
 
     def draw(self, pairs: int, rng: np.random.Generator) -> Batch:
-        chosen = rng.choice(len(self.sites), -(-pairs // _POINTS_PER_SITE), p=self._chances)
-        sites = [self.sites[index] for index in chosen]
-        drawn = zip(*(_draw_from(site, rng) for site in sites), strict=True)
+        chosen = rng.choice(len(self._sites), -(-pairs // _POINTS_PER_SITE), p=self._chances)
+        drawn = zip(*(self._draw_from(self._sites[index], rng) for index in chosen), strict=True)
         anchors, positives, xy_px, side_px = (np.concatenate(part)[:pairs] for part in drawn)
-        # By folder, not by site: several sites in a folder may show the same ground.
-        folders = np.unique([str(site.folder) for site in sites], return_inverse=True)[1]
-        folder = folders.repeat(_POINTS_PER_SITE)[:pairs]
-        place = xy_px[:, 0] + 1j * xy_px[:, 1]
-        near = np.abs(place[:, None] - place) < 0.125 * (side_px[:, None] + side_px)
-        patches = degrade(np.concatenate([anchors, positives]), rng)
-        return Batch(patches, near & (folder[:, None] == folder))
+        patches = np.concatenate([anchors, positives])
+
+        site = chosen.repeat(_POINTS_PER_SITE)[:pairs]
+        place, corner_px = xy_px[:, 0] + 1j * xy_px[:, 1], side_px / np.sqrt(2)
+        near = np.abs(place[:, None] - place) < corner_px[:, None] + corner_px
+        same_ground = np.where(site[:, None] == site, near, self._overlap[np.ix_(site, site)])
+        return Batch(degrade(patches, rng) if self._variety.conditions else patches, same_ground)
+
+    def _draw_from(self, site: Site, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Two views of some points, the points' positions, and the patches' sides."""
+        dates, candidates = _two_dates(site, rng)
+        chosen = rng.choice(candidates, _POINTS_PER_SITE, len(candidates) < _POINTS_PER_SITE)
+        points, count = site.points[chosen], len(chosen)
+
+        scale, angle_rad = np.full(count, _USUAL_SCALE), np.zeros(count)
+        if self._variety.multi_scale:
+            scale = np.exp(rng.uniform(np.log(SMALLEST_SCALE), np.log(_LARGEST_SCALE), count))
+        if self._variety.multi_rotation:
+            # Patches turned to their own gradient look alike, as they will in a map.
+            angle_rad = rng.uniform(0, 2 * np.pi, count) if rng.random() < 0.5 else points.angle_rad
+        room_px = site.room_px[np.ix_(dates, chosen)].min(axis=0)
+        side_px = np.minimum(scale * SIDE_PER_SIZE * points.size_px, room_px)
+        axes = patch_axes(side_px, angle_rad)
+        axes[:, :, 1] *= rng.choice([-1, 1], (count, 1))
+
+        multiple = rng.choice(_ERROR_MULTIPLES, count)
+        views = []
+        for date in dates:
+            shift, warp = self._framing_error(multiple, rng)
+            xy_px = points.xy_px + (axes @ shift)[:, :, 0]
+            views.append(cut_patches(site.pyramids[date], xy_px, axes @ warp))
+        return *views, points.xy_px, side_px
+
+    def _framing_error(
+        self, multiple: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Shifts (n, 2, 1) and warps (n, 2, 2) of the patch, as a detector's errors cause."""
+        x, y, zoom, turn, stretch, shear = multiple * rng.standard_normal((6, len(multiple)))
+        variety = self._variety
+        similarity = patch_axes(
+            PATCH_PX * np.exp(variety.multi_scale * _LOG_SCALE * zoom),
+            np.radians(variety.multi_rotation * _TURN_DEG * turn),
+        )
+        tilt = np.array([[stretch, shear], [shear, -stretch]]).transpose(2, 0, 1)
+        warp = similarity @ (np.eye(2) + variety.conditions * _TILT * tilt)
+        return _SHIFT_PATCH_PX * np.c_[x, y][:, :, None], warp
 
 
-def _group_dates(folder: Path) -> list[list[Path]]:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    dates = defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() in _SUFFIXES:
-            dates[path.parent, re.sub(r"_[a-z]$", "_", path.stem)].append(path)
-    return list(dates.values())
-
-
-def _load_site(paths: list[Path]) -> Site:
-    images = [read_grey(path) for path in paths]
-    for path, image in zip(paths, images, strict=True):
-        if image.shape != images[0].shape:
-            raise InputError(f"{path}: its size differs from {paths[0].name}, its other date")
-    points = detect(images[0].astype(np.float32)).turned_to(0)
-    points = points[: images[0].size // _PIXELS_PER_POINT]
-    # Patches stay inside: an edge that both dates share would be a cue that no flight offers.
-    to_edge_px = np.minimum(points.xy_px, images[0].shape[::-1] - points.xy_px - 1).min(axis=1)
-    largest_side_px = to_edge_px / _REACH
-    fits = largest_side_px >= _PATCH_SCALES[0] * SIDE_PER_SIZE * points.size_px
-    pyramids = [build_pyramid(image) for image in images]
-    return Site(paths[0].parent, pyramids, points[fits], largest_side_px[fits])
-
-
-def _draw_from(site: Site, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    chosen = rng.choice(len(site.points), _POINTS_PER_SITE, replace=False)
-    points = site.points[chosen]
-    least, most = np.log(_PATCH_SCALES)
-    scale = np.exp(rng.uniform(least, most, len(points)))
-    side_px = np.minimum(scale * SIDE_PER_SIZE * points.size_px, site.largest_side_px[chosen])
-    axes = patch_axes(side_px, rng.uniform(0, 2 * np.pi, len(points)))
-    axes[:, :, 0] *= rng.choice([-1, 1], (len(points), 1))
-    dates = np.resize(rng.permutation(len(site.pyramids)), 2)
-    views = [cut_patches(site.pyramids[date], *jitter(points.xy_px, axes, rng)) for date in dates]
-    return *views, points.xy_px, side_px
+def _two_dates(site: Site, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Two dates, or one twice where no other covers its ground, and the points that both hold."""
+    present = site.room_px > 0
+    covering = np.flatnonzero(present[:, rng.integers(len(site.points))])
+    dates = np.resize(rng.permutation(covering), 2)
+    return dates, np.flatnonzero(present[dates].all(axis=0))

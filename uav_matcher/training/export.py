@@ -2,16 +2,26 @@
 
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import torch
 
+from uav_matcher.errors import InputError
 from uav_matcher.features.patches import PATCH_PX
+from uav_matcher.files import replacing
 from uav_matcher.training.network import HardNet
 
 
-def export_onnx(network: HardNet) -> bytes:
+def check_output(output: Path) -> None:
+    """A slip in `-o` must not destroy a checkpoint or an image."""
+    if output.exists() and (output.is_dir() or output.suffix.lower() != ".onnx"):
+        raise InputError(f"{output}: exists and is not an .onnx file, so it is not replaced")
+
+
+def save_onnx(network: HardNet, output: Path) -> None:
+    check_output(output)
     network = network.cpu().eval()
     patches = torch.rand(16, 1, PATCH_PX, PATCH_PX, generator=torch.Generator().manual_seed(0))
     model = io.BytesIO()
@@ -33,4 +43,5 @@ def export_onnx(network: HardNet) -> bytes:
         expected = network(patches).numpy()
     (exported,) = session.run(None, {"patches": patches.numpy()})
     np.testing.assert_allclose(exported, expected, atol=1e-4, equal_nan=False)
-    return model.getvalue()
+    with replacing(output) as partial:
+        partial.write_bytes(model.getvalue())

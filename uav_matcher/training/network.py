@@ -1,22 +1,29 @@
-"""HardNet (Mishchuk et al., NeurIPS 2017), slimmed to a fifth of its multiply-adds."""
+"""HardNet (Mishchuk et al., NeurIPS 2017), as published and at a fifth of its multiply-adds."""
 
 import torch
 from torch import nn
 
+from uav_matcher.features.hardnet import DESCRIPTOR_SIZE
 from uav_matcher.features.patches import PATCH_PX
 
 # (channels, stride) of each 3×3 convolution.
-SLIM_LAYERS = ((32, 2), (32, 1), (64, 2), (64, 1), (128, 2))
+ARCHITECTURES = {
+    "slim": ((32, 2), (32, 1), (64, 2), (64, 1), (128, 2)),
+    "full": ((32, 1), (32, 1), (64, 2), (64, 1), (128, 2), (128, 1)),
+}
 
 
 class HardNet(nn.Module):
-    """Grey patches (n, 1, 32, 32) of any brightness and contrast to unit descriptors (n, 128)."""
+    """Grey patches (n, 1, 32, 32) of any brightness and contrast to unit descriptors (n, 128).
 
-    def __init__(self, layers: tuple[tuple[int, int], ...] = SLIM_LAYERS) -> None:
+    The layers are numbered as in the public checkpoints.
+    """
+
+    def __init__(self, architecture: str) -> None:
         super().__init__()
         stages: list[nn.Module] = []
         inputs, side = 1, PATCH_PX
-        for outputs, stride in layers:
+        for outputs, stride in ARCHITECTURES[architecture]:
             stages += [
                 nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
                 nn.BatchNorm2d(outputs, affine=False),
@@ -26,8 +33,8 @@ class HardNet(nn.Module):
         self.features = nn.Sequential(
             *stages,
             nn.Dropout(0.1),
-            nn.Conv2d(inputs, 128, side, bias=False),
-            nn.BatchNorm2d(128, affine=False),
+            nn.Conv2d(inputs, DESCRIPTOR_SIZE, side, bias=False),
+            nn.BatchNorm2d(DESCRIPTOR_SIZE, affine=False),
         )
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:

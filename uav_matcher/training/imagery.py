@@ -1,0 +1,66 @@
+"""A folder of aerial imagery as tiles: stacks of one piece of ground's dates, NaN for no data."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from uav_matcher.errors import InputError
+from uav_matcher.files import find_images, group_dates, read_dates
+from uav_matcher.geodesy import LocalFrame
+from uav_matcher.maps.grid import Tile, Window
+from uav_matcher.maps.raster import Raster, is_georeferenced
+
+# Larger pictures are cut up, which bounds the detector's memory.
+_LARGEST_SIDE_PX = 1024
+_MOST_TILES = 5000
+_EARTH_RADIUS_M = 6_371_000
+
+
+def read_tiles(folder: Path) -> Iterator[np.ndarray]:
+    """GeoTIFFs are dates of one another where they overlap, and plain images by their names."""
+    paths = find_images(folder)
+    mapped = [path for path in paths if is_georeferenced(path)]
+    for region in _regions([Raster(path) for path in mapped]):
+        yield from _resampled(region)
+    groups = group_dates(sorted(set(paths) - set(mapped)))
+    for dates in tqdm(groups, "Reading", unit="site", disable=None):
+        yield from _cut_up(np.array(read_dates(dates), np.float32))
+
+
+def _cut_up(dates: np.ndarray) -> Iterator[np.ndarray]:
+    rows, columns = (math.ceil(side / _LARGEST_SIDE_PX) for side in dates.shape[1:])
+    for band in np.array_split(dates, rows, axis=1):
+        yield from np.array_split(band, columns, axis=2)
+
+
+def _regions(rasters: list[Raster]) -> list[list[Raster]]:
+    """Groups whose enclosing circles touch, directly or through others."""
+    lat, lon = np.radians([[r.centre.lat for r in rasters], [r.centre.lon for r in rasters]])
+    directions = np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    radii_m = np.array([math.hypot(*r.bounds_m(r.centre)[2:]) for r in rasters])
+    region = np.arange(len(rasters))
+    for direction, radius_m in zip(directions, radii_m, strict=True):
+        apart_m = _EARTH_RADIUS_M * np.linalg.norm(directions - direction, axis=1)
+        touched = region[apart_m <= radii_m + radius_m]
+        region[np.isin(region, touched)] = touched.min()
+    return [[rasters[i] for i in np.flatnonzero(region == label)] for label in np.unique(region)]
+
+
+def _resampled(rasters: list[Raster]) -> Iterator[np.ndarray]:
+    """At the coarsest raster's pixel, so that every date shows the same detail."""
+    pixel_m, first = max(raster.pixel_m for raster in rasters), rasters[0]
+    # From a corner, so that a small raster is one tile and not four slivers.
+    west_m, _, _, north_m = first.bounds_m(first.centre)
+    origin = LocalFrame(*map(float, first.centre.to_lat_lon(west_m, north_m)))
+    sources: dict[Tile, list[Raster]] = {}
+    for raster in rasters:
+        for tile in Window.covering(raster.bounds_m(origin), pixel_m).tiles():
+            sources.setdefault(tile, []).append(raster)
+            if len(sources) > _MOST_TILES:
+                raise InputError(f"{raster.path}: over {_MOST_TILES:,} tiles to train on; crop it")
+    for tile in tqdm(sources, "Reading", unit="tile", disable=None):
+        window = Window.of_tile(tile, pixel_m, 0)
+        yield np.array([raster.resample(origin, window) for raster in sources[tile]])
