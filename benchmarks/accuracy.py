@@ -11,6 +11,8 @@ CASES = [
     ("arroio_1/aided", "", 25),
     ("arroio_1/cold", "", 25),
     ("arroio_1/bare", "", 25),
+    ("arroio_1/aided", "smeared", 25),
+    ("arroio_1/aided", "smeared, noisy", 25),
     ("arroio_1/aided", "low", 25),
     ("arroio_1/bare", "low", 25),
     ("arroio_1/sequence/cold", "", 25),

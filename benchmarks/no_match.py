@@ -13,6 +13,7 @@ CASES = [
     ("seneca/cold", "", "arroio_1"),
     ("seneca/aided", "mirrored", "seneca"),
     ("arroio_1/aided", "mirrored", "arroio_1"),
+    ("arroio_1/aided", "mirrored, smeared", "arroio_1"),
     ("arroio_1/bare", "mirrored", "arroio_1"),
     ("arroio_1/cold", "mirrored, low", "arroio_1"),
     ("arroio_1/bare", "mirrored, low", "arroio_1"),

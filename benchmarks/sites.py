@@ -5,48 +5,69 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from uav_matcher import Camera, Frame, Localizer, Settings, build_map
-from uav_matcher.config import RuntimeSettings
+from uav_matcher.calibration.changes import smear
+from uav_matcher.config import DescriptorSettings, RuntimeSettings
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
 
 ONE_THREAD = Settings(runtime=RuntimeSettings(threads=1))
 LOW_M = 40.0
+SMEAR_PX = 31
 
 
 @dataclass(frozen=True)
 class Sites:
     flights: Path
     maps: Path
+    model: str
 
     @classmethod
     def from_arguments(cls, description: str | None) -> "Sites":
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("flights", type=Path, help="a folder with one folder per site")
         parser.add_argument("maps", type=Path, help="where maps are built, and reused if present")
+        parser.add_argument("--model", default="slim", help="slim, full or an ONNX file")
         return cls(**vars(parser.parse_args()))
 
     def map(self, site: str) -> Path:
-        path, dem = self.maps / f"{site}.uavmap", self.flights / site / "dem.tif"
+        path = self.maps / f"{site}-{Path(self.model).stem}.uavmap"
+        imagery, dem = self.flights / site / "map.tif", self.flights / site / "dem.tif"
         if not path.exists():
-            build_map(self.flights / site / "map.tif", path, dem=dem if dem.exists() else None)
+            settings = Settings(DescriptorSettings(self.model))
+            build_map(imagery, path, settings, dem if dem.exists() else None)
         return path
 
     def localizer(self, site: str) -> Localizer:
         return Localizer(self.map(site), ONE_THREAD)
 
     def frames(self, flight: str, change: str = "") -> Iterator[tuple[Entry, Frame]]:
-        """`flight` is like `seneca/aided`. `change` may name `mirrored`, `low`, or both."""
+        """`flight` is like `seneca/aided`. `change` has any of mirrored, low, smeared, noisy."""
         listing = self.flights / f"{flight}.csv"
         camera = Camera.load(listing.with_name("camera.yaml"))
         logged = read_listing(listing.with_name("cold.csv"))
+        rng = np.random.default_rng(0)
         for entry, log in zip(read_listing(listing), logged, strict=True):
             frame = Frame(read_grey(entry.path), camera)
             if "mirrored" in change:
                 frame = Frame(frame.image[:, ::-1].copy(), camera)
             if "low" in change:
                 entry, frame = _lowered(entry, frame, max((log.prior.agl_m or 0) / LOW_M, 1))
+            if "smeared" in change:
+                frame = Frame(smear(frame.image, SMEAR_PX, rng.uniform(0, 180))[0], camera)
+            if "noisy" in change:
+                frame = Frame(_noisy(frame.image, rng), camera)
             yield entry, frame
+
+
+def _noisy(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sensor noise of 2 grey levels, and JPEG at quality 80."""
+    grey = rng.normal(image, 2).round().clip(0, 255).astype(np.uint8)
+    jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
+    return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
 
 
 def _lowered(entry: Entry, frame: Frame, zoom: float) -> tuple[Entry, Frame]:

@@ -1,9 +1,25 @@
+from functools import cache
+
+import numpy as np
 import pytest
 
 from support import FLIGHTS, needs_flights
-from uav_matcher import Camera, Localizer, Score, build_map, locate_flight
+from uav_matcher import Camera, Frame, Localizer, Score, build_map, locate_flight
+from uav_matcher.calibration.changes import smear
+from uav_matcher.files import read_grey
+from uav_matcher.flights.listing import read_listing
+from uav_matcher.flights.run import Result
 
 pytestmark = needs_flights
+
+
+@pytest.fixture(scope="module")
+def located(real_map):
+    @cache
+    def results(site, listing):
+        return locate_flight(Localizer(real_map(site)), FLIGHTS / site / f"{listing}.csv")
+
+    return results
 
 
 @pytest.mark.parametrize(
@@ -16,9 +32,8 @@ pytestmark = needs_flights
         ("ngi_sentinel", "cold", 4, 60),
     ],
 )
-def test_enough_right_and_none_wrong(real_map, site, listing, least_right, within_m):
-    results = locate_flight(Localizer(real_map(site)), FLIGHTS / site / f"{listing}.csv")
-    score = Score.of(results, within_m)
+def test_enough_right_and_none_wrong(located, site, listing, least_right, within_m):
+    score = Score.of(located(site, listing), within_m)
     assert score.wrong == 0
     assert score.right >= least_right
 
@@ -34,3 +49,13 @@ def test_mountains_with_no_terrain_model_give_no_wrong_fix(tmp_path):
     build_map(FLIGHTS / "ngi_sentinel/map.tif", tmp_path / "flat.uavmap")
     results = locate_flight(Localizer(tmp_path / "flat.uavmap"), FLIGHTS / "ngi_sentinel/bare.csv")
     assert Score.of(results, 60).refusals == {"uncertain": 4}
+
+
+def test_motion_blur_costs_at_most_a_tenth_of_the_fixes(real_map, located):
+    localizer, rng = Localizer(real_map("arroio_1")), np.random.default_rng(0)
+    camera, results = Camera.load(FLIGHTS / "arroio_1/camera.yaml"), []
+    for entry in read_listing(FLIGHTS / "arroio_1/aided.csv"):
+        image, _ = smear(read_grey(entry.path), 31, rng.uniform(0, 180))
+        results.append(Result(entry, localizer.locate(Frame(image, camera), entry.prior)))
+    assert Score.of(results).wrong == 0
+    assert Score.of(results).right >= 0.9 * Score.of(located("arroio_1", "aided")).right

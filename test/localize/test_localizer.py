@@ -16,6 +16,7 @@ from uav_matcher import (
     Settings,
     build_map,
 )
+from uav_matcher.calibration.changes import smear
 from uav_matcher.config import MapSettings
 
 
@@ -71,6 +72,14 @@ def test_lens_distortion_bit_depth_and_resolution_are_undone(localizer, flown):
     bent = cv2.remap(wide, (380 * rays + (479.5, 269.5)).astype(np.float32), None, cv2.INTER_LINEAR)
     twelve_bits = cv2.resize(bent, (1280, 720)).astype(np.uint16) * 16
     assert_at(localizer.locate(Frame(twelve_bits, lens)), (0, 0, 90), (60, 8, 0))
+
+
+def test_motion_blur_is_undone(localizer, flown):
+    frame = shoot(flown, (30, -20, 90), (200, 0, 0))
+    smeared = Frame(cv2.resize(smear(frame.image, 35, 60)[0], (1280, 720)), CAMERA)
+    fix = localizer.locate(smeared, Prior(agl_m=90, yaw_deg=200))
+    assert_at(fix, (30, -20, 90), (200, 0, 0))
+    assert fix.inlier_xy_px[:, 0].max() > 800
 
 
 @pytest.mark.parametrize("rise", [0.15, 0.3, 0.5])

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from uav_matcher.calibration.neighbours import SEARCHES
+from uav_matcher.features import kernels
+from uav_matcher.features.rerank import likeness
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("quantise", "quantiles"),
+    [(kernels.quantise_three_quantile, (1 / 3, 2 / 3)), (kernels.quantise_median, (1 / 2,))],
+)
+def test_likeness_is_the_cosine_to_the_levels(quantise, quantiles):
+    queries, stored = unit(np.random.default_rng(0).normal(size=(2, 20, 128)))
+    levels = sum(np.sign(stored - np.quantile(stored, q, axis=1)[:, None]) for q in quantiles)
+    cosines = likeness(queries[:, None], quantise(stored)[None])
+    np.testing.assert_allclose(cosines, queries @ unit(levels).T, atol=1e-5)
+
+
+def test_reranking_wins_back_matches_that_codes_lose():
+    rng = np.random.default_rng(0)
+    stored = rng.normal(size=(1000, 128))
+    queries = unit(stored + rng.normal(0, 2.8, stored.shape))
+    right = [
+        np.sum(search(queries, unit(stored)).nearest == np.arange(1000))
+        for search in SEARCHES.values()
+    ]
+    assert all(np.diff(right) < -50)
+
+
+@pytest.mark.parametrize("search", SEARCHES.values())
+def test_only_the_nearer_of_two_suitors_is_mutual(search):
+    rng = np.random.default_rng(0)
+    stored = unit(rng.normal(size=(5, 128)))
+    found = search(unit(stored[[3, 3, 1]] + rng.normal(0, [[0.08], [0], [0]], (3, 128))), stored)
+    assert found.nearest.tolist() == [3, 3, 1]
+    assert found.mutual.tolist() == [False, True, True]
+    assert found.distances[0] > found.distances[1]

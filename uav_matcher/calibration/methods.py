@@ -1,0 +1,69 @@
+"""The descriptors under test. All describe the same keypoints."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from uav_matcher.calibration.neighbours import SEARCHES
+from uav_matcher.config import Settings
+from uav_matcher.errors import InputError
+from uav_matcher.features.detect import Keypoints
+from uav_matcher.features.extractor import Extractor
+from uav_matcher.features.sift import describe_sift
+
+# The label of each, whether the keypoint sizes the patch, and whether it turns it.
+_SWITCHES = {
+    "upright": ("Fixed upright", False, False),
+    "dog": ("DOG+", True, False),
+    "rot": ("Rot+", False, True),
+    "dog-rot": ("DOG+Rot+", True, True),
+}
+# At the default patch scale, this makes the customary 64 px patch.
+_FIXED_SIZE_PX = 8 / 3
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    describe: Callable[[np.ndarray, Keypoints], np.ndarray]
+    searches: tuple[str, ...] = ("float",)
+
+
+def make_methods(
+    names: Sequence[str], models: Sequence[str], sift_supports: Sequence[float], settings: Settings
+) -> list[Method]:
+    """With no `models`, the one in the settings."""
+    methods = [
+        Method(f"SIFT ×{support:g}".removesuffix(" ×1"), partial(describe_sift, support=support))
+        for support in dict.fromkeys(sift_supports)
+        if "sift" in names
+    ]
+    stems = [Path(model).stem for model in models]
+    if len(set(stems)) < len(stems):
+        raise InputError("two models have the same name; rename one")
+    for model in models or [settings.descriptor.model]:
+        descriptor = replace(settings.descriptor, model=model)
+        extractor = Extractor.load(replace(settings, descriptor=descriptor))
+        for name, (label, sized, turned) in _SWITCHES.items():
+            if name in names:
+                methods.append(
+                    Method(
+                        f"{Path(model).stem} {label}" if models else label,
+                        partial(_describe, extractor, sized, turned),
+                        tuple(SEARCHES) if sized and turned else ("float",),
+                    )
+                )
+    return methods
+
+
+def _describe(
+    extractor: Extractor, sized: bool, turned: bool, image: np.ndarray, points: Keypoints
+) -> np.ndarray:
+    if not sized:
+        points = replace(points, size_px=np.full_like(points.size_px, _FIXED_SIZE_PX))
+    if not turned:
+        points = replace(points, angle_rad=np.zeros_like(points.angle_rad))
+    return extractor.describe(image, points)
