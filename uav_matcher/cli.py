@@ -196,7 +196,7 @@ def evaluate(
     evaluation = evaluate.evaluate(found, chosen, keypoints, swept_pairs)
     written = report.save_evaluation(output, evaluation)
     click.echo(report.table(evaluation))
-    click.echo(f"Scored {len(found)} pairs; wrote {' and '.join(map(str, written))}")
+    click.echo(f"Pairs scored: {len(found)}. Wrote {' and '.join(map(str, written))}")
 
 
 @main.command()

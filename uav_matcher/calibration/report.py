@@ -80,22 +80,24 @@ def _overall(pairs: list[Figures]) -> dict[str, float]:
 
 
 def _plot(entries: list[dict[str, Any]]) -> Figure:
-    figure = Figure(figsize=(13, 4), layout="constrained")
-    panels = figure.subplots(1, len(_AXIS_LABELS), sharey=True)
+    """mAP alone would mislead: it rises when a change leaves only large, easy keypoints."""
+    figure = Figure(figsize=(13, 7), layout="constrained")
+    top, bottom = figure.subplots(2, len(_AXIS_LABELS), sharex="col", sharey="row")
     methods = list(dict.fromkeys(entry["method"] for entry in entries))
-    for panel, (change, axis_label) in zip(panels, _AXIS_LABELS.items(), strict=True):
+    for above, below, change in zip(top, bottom, _AXIS_LABELS, strict=True):
         for entry in (entry for entry in entries if entry["search"] in _LINES):
-            steps = entry["sweeps"][change]
-            panel.plot(
-                [step["step"] for step in steps],
-                [100 * step["map"] for step in steps],
-                f"C{methods.index(entry['method']) % 10}o{_LINES[entry['search']]}",
-                # A model's file name is text, not mathematics.
-                label=f" {entry['method']}, {entry['search']}".replace("$", r"\$"),
-            )
-        panel.set(xlabel=axis_label)
-        panel.xaxis.set_inverted(change == "scale")
+            rows = [(s["step"], 100 * s["map"], s["true_matches"]) for s in entry["sweeps"][change]]
+            steps, map_percent, true_matches = zip(*rows, strict=True)
+            style = f"C{methods.index(entry['method']) % 10}o{_LINES[entry['search']]}"
+            # A model's file name is text, not mathematics.
+            label = f" {entry['method']}, {entry['search']}".replace("$", r"\$")
+            above.plot(steps, map_percent, style, label=label)
+            below.plot(steps, true_matches, style)
+        below.set(xlabel=_AXIS_LABELS[change])
+        below.xaxis.set_inverted(change == "scale")
+    for panel in figure.axes:
         panel.grid(alpha=0.3)
-    panels[0].set(ylabel="mAP (%)", ylim=(0, None))
-    panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    top[0].set(ylabel="mAP (%)", ylim=(0, None))
+    bottom[0].set(ylabel="True matches", ylim=(0, None))
+    top[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
