@@ -8,7 +8,7 @@ from uav_matcher.training.dataset import Variety
 from uav_matcher.training.sites import Sites
 from uav_matcher.training.trainer import Recipe, Run
 
-USUAL = Recipe(steps=600)
+USUAL = Recipe(steps=400)
 RECIPES = {
     "none": replace(USUAL, variety=Variety(False, False, False)),
     "scale": replace(USUAL, variety=Variety(True, False, False)),
