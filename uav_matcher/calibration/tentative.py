@@ -9,7 +9,7 @@ from uav_matcher.calibration.homography import jacobians, transfer
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints, detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.rerank import SHORTLIST, likeness
+from uav_matcher.features.rerank import SHORTLIST, rerank
 from uav_matcher.localize.groups import agreeing_groups, alike, as_complex
 
 _KEYPOINTS, _NEIGHBOURS = 6000, 3
@@ -74,9 +74,7 @@ def find_tentative(a: np.ndarray, b: np.ndarray, extractor: Extractor, upright: 
     stored = extractor.encode(extractor.describe(a, points_a))
     descriptors = extractor.describe(b, points_b)
     near, _ = kernels.nearest(extractor.encode(descriptors), stored, min(SHORTLIST, len(stored)))
-    cosines = likeness(descriptors[:, None], stored[near])
-    ranks = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS]
-    near, cosines = (np.take_along_axis(values, ranks, axis=1) for values in (near, cosines))
+    near, cosines = rerank(descriptors, near, stored[near], _NEIGHBOURS)
     order = np.argsort(-cosines, axis=None)
     return Tentative(points_a[near.ravel()[order]], points_b[order // near.shape[1]])
 

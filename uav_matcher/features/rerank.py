@@ -14,3 +14,12 @@ def likeness(descriptors: np.ndarray, codes: np.ndarray) -> np.ndarray:
     centred = np.subtract(levels, bits_per_value / 2, dtype=np.float32)
     length = np.sqrt(np.einsum("...d,...d->...", centred, centred))
     return np.einsum("...d,...d->...", centred, descriptors) / length
+
+
+def rerank(
+    descriptors: np.ndarray, shortlists: np.ndarray, codes: np.ndarray, keep: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likest few of each shortlist (n, k), whose codes are (n, k, bytes), and their cosines."""
+    cosines = likeness(descriptors[:, None], codes)
+    ranks = np.argsort(-cosines, axis=1, kind="stable")[:, :keep]
+    return np.take_along_axis(shortlists, ranks, 1), np.take_along_axis(cosines, ranks, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints
-from uav_matcher.features.rerank import SHORTLIST, likeness
+from uav_matcher.features.rerank import SHORTLIST, rerank
 from uav_matcher.localize.groups import agreeing_groups, as_complex
 from uav_matcher.localize.view import View
 from uav_matcher.maps.grid import Tile
@@ -55,20 +55,20 @@ def find_matches(
 ) -> Matches:
     """Each descriptor's likest landmarks. The map is scanned in parts, so memory does not grow."""
     landmarks = reference.landmarks(layer, [])[None].repeat(len(codes), axis=0)
-    distances = np.empty(landmarks.shape, np.float32)
+    distances = np.empty(landmarks.shape, np.int32)
     for start in range(0, len(tiles), _TILES_PER_SCAN):
         part = reference.landmarks(layer, tiles[start : start + _TILES_PER_SCAN])
         if len(part):
-            shortlist = part[kernels.nearest(codes, part["code"], min(SHORTLIST, len(part)))[0]]
-            cosines = likeness(descriptors[:, None], shortlist["code"])
-            landmarks = np.hstack([landmarks, shortlist])
-            distances = np.hstack([distances, 1 - cosines])
-            best = np.argsort(distances, axis=1, kind="stable")[:, :_NEIGHBOURS]
+            index, distance = kernels.nearest(codes, part["code"], min(SHORTLIST, len(part)))
+            landmarks = np.hstack([landmarks, part[index]])
+            distances = np.hstack([distances, distance])
+            best = np.argsort(distances, axis=1, kind="stable")[:, :SHORTLIST]
             landmarks = np.take_along_axis(landmarks, best, axis=1)
             distances = np.take_along_axis(distances, best, axis=1)
 
-    order = np.argsort(distances, axis=None, kind="stable")
-    found, seen = landmarks.ravel()[order], keypoints[order // max(np.size(distances, 1), 1)]
+    landmarks, cosines = rerank(descriptors, landmarks, landmarks["code"], _NEIGHBOURS)
+    order = np.argsort(-cosines, axis=None, kind="stable")
+    found, seen = landmarks.ravel()[order], keypoints[order // max(np.size(cosines, 1), 1)]
     scale = found["size_m"] / (seen.size_px * view.window.pixel_m)
     # Keypoint angles run clockwise, and complex ones the other way.
     similarity = scale * np.exp(1j * (seen.angle_rad - found["angle_rad"]))
