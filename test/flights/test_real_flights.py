@@ -25,9 +25,9 @@ def located(real_map):
 @pytest.mark.parametrize(
     ("site", "listing", "least_right", "within_m"),
     [
-        ("arroio_1", "aided", 48, 25),
+        ("arroio_1", "aided", 50, 25),
         ("arroio_1", "bare", 42, 25),
-        ("seneca", "aided", 32, 25),
+        ("seneca", "aided", 36, 25),
         ("ortholoc_urban", "bare", 1, 5),
         ("ngi_sentinel", "cold", 4, 60),
     ],
