@@ -70,10 +70,9 @@ def match_images(image_a: np.ndarray, image_b: np.ndarray, extractor: Extractor)
     # Laid on one another, the two need neither SIFT's unsteady angles nor its scale invariance.
     a = a.shrunk(1 / scale)
     b = b.shrunk(scale).laid_on(a, first.a_from_b)
-    best = max(first, _match(a, b, extractor, upright=True)[0], key=lambda m: len(m.xy_a_px))
     if recognise_pieces(extractor.network, b.image, a.image)[0] < LEAST_RECOGNITION:
         return _NONE
-    return best
+    return max(first, _match(a, b, extractor, upright=True)[0], key=lambda m: len(m.xy_a_px))
 
 
 def _match(a: _Copy, b: _Copy, extractor: Extractor, upright: bool) -> tuple[ImageMatches, float]:
