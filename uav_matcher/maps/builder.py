@@ -26,7 +26,7 @@ from uav_matcher.maps.format import (
     writing_map,
 )
 from uav_matcher.maps.grid import TILE_PX, Tile, Window
-from uav_matcher.maps.raster import Raster, Terrain
+from uav_matcher.maps.raster import Raster, Terrain, assign_tiles
 
 MAX_SIDE_M = 200_000
 MAX_TILES = 100_000
@@ -55,7 +55,8 @@ def build_map(
     extractor = Extractor(model, str(model_file), settings.descriptor, settings.runtime)
 
     header = _plan(rasters, settings, terrain is not None, model_file.name)
-    sources = _assign_tiles(rasters, header)
+    too_many = f"the map would exceed {MAX_TILES:,} tiles; crop the imagery or raise map.pixel_m"
+    sources = assign_tiles(rasters, header.origin, header.pixel_m, _MARGIN_PX, MAX_TILES, too_many)
     job = _TileJob(header, extractor, terrain, _grey_range(rasters))
     with writing_map(output, header, model) as writer:
         landmark_bytes = 0
@@ -93,23 +94,6 @@ def _plan(rasters: list[Raster], settings: Settings, has_terrain: bool, model: s
         descriptor=replace(settings.descriptor, model=model),
         sources=tuple(raster.path.name for raster in rasters),
     )
-
-
-def _assign_tiles(rasters: list[Raster], header: Header) -> dict[Tile, list[Raster]]:
-    """The rasters that reach into each tile or its margin."""
-    sources: dict[Tile, list[Raster]] = {}
-    for raster in rasters:
-        bounds_m = raster.bounds_m(header.origin) + np.array([-1, -1, 1, 1]) * (
-            _MARGIN_PX * header.pixel_m
-        )
-        for tile in Window.covering(tuple(bounds_m), header.pixel_m).tiles():
-            sources.setdefault(tile, []).append(raster)
-            if len(sources) > MAX_TILES:
-                raise InputError(
-                    f"{raster.path}: the map would exceed {MAX_TILES:,} tiles; "
-                    "crop the imagery or raise map.pixel_m"
-                )
-    return sources
 
 
 def _grey_range(rasters: list[Raster]) -> tuple[float, float]:

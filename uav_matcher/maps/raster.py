@@ -15,7 +15,7 @@ from rasterio.enums import ColorInterp, Resampling
 
 from uav_matcher.errors import InputError
 from uav_matcher.geodesy import LocalFrame
-from uav_matcher.maps.grid import Bounds, Window
+from uav_matcher.maps.grid import Bounds, Tile, Window
 
 _LUMA = {ColorInterp.red: 0.299, ColorInterp.green: 0.587, ColorInterp.blue: 0.114}
 # Projections are computed exactly on a mesh of this spacing and interpolated in between.
@@ -144,6 +144,20 @@ def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
     except (rasterio.errors.RasterioError, rasterio.errors.RasterioIOError) as error:
         cause = error.__cause__ or error
         raise InputError(f"{path}: not a readable raster: {cause}") from error
+
+
+def assign_tiles(
+    rasters: list[Raster], frame: LocalFrame, pixel_m: float, margin_px: int, limit: int, error: str
+) -> dict[Tile, list[Raster]]:
+    """The rasters that reach into each tile or its margin. Over `limit` tiles raise `error`."""
+    sources: dict[Tile, list[Raster]] = {}
+    for raster in rasters:
+        bounds_m = raster.bounds_m(frame) + np.array([-1, -1, 1, 1]) * (margin_px * pixel_m)
+        for tile in Window.covering(tuple(bounds_m), pixel_m).tiles():
+            sources.setdefault(tile, []).append(raster)
+            if len(sources) > limit:
+                raise InputError(f"{raster.path}: {error}")
+    return sources
 
 
 def is_georeferenced(path: Path) -> bool:

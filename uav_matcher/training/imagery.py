@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from uav_matcher.errors import InputError
 from uav_matcher.files import find_images, group_dates, read_dates
 from uav_matcher.geodesy import LocalFrame
-from uav_matcher.maps.grid import Tile, Window
-from uav_matcher.maps.raster import Raster, is_georeferenced
+from uav_matcher.maps.grid import Window
+from uav_matcher.maps.raster import Raster, assign_tiles, is_georeferenced
 
 # Larger pictures are cut up, which bounds the detector's memory.
 _LARGEST_SIDE_PX = 1024
@@ -55,12 +54,8 @@ def _resampled(rasters: list[Raster]) -> Iterator[np.ndarray]:
     # From a corner, so that a small raster is one tile and not four slivers.
     west_m, _, _, north_m = first.bounds_m(first.centre)
     origin = LocalFrame(*map(float, first.centre.to_lat_lon(west_m, north_m)))
-    sources: dict[Tile, list[Raster]] = {}
-    for raster in rasters:
-        for tile in Window.covering(raster.bounds_m(origin), pixel_m).tiles():
-            sources.setdefault(tile, []).append(raster)
-            if len(sources) > _MOST_TILES:
-                raise InputError(f"{raster.path}: over {_MOST_TILES:,} tiles to train on; crop it")
+    too_many = f"over {_MOST_TILES:,} tiles to train on; crop it"
+    sources = assign_tiles(rasters, origin, pixel_m, 0, _MOST_TILES, too_many)
     for tile in tqdm(sources, "Reading", unit="tile", disable=None):
         window = Window.of_tile(tile, pixel_m, 0)
         yield np.array([raster.resample(origin, window) for raster in sources[tile]])
