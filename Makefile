@@ -1,5 +1,5 @@
 PYTHON ?= python3
-SOURCES := setup.py $(wildcard uav_matcher/features/*.pyx uav_matcher/features/hamming.*)
+SOURCES := setup.py $(wildcard $(addprefix uav_matcher/features/,*.pyx hamming.* voting.*))
 
 .PHONY: demo test lint
 

@@ -20,6 +20,7 @@
 
   <!-- ONNX Runtime is left out: which build suits a board is the user's choice. -->
   <exec_depend>python3-click</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -7,9 +7,9 @@ from setuptools import Extension, find_packages, setup
 
 KERNELS = Extension(
     "uav_matcher.features.kernels",
-    ["uav_matcher/features/kernels.pyx", "uav_matcher/features/hamming.c"],
-    depends=["uav_matcher/features/hamming.h"],
-    # No -march: the search picks its instruction set when it runs.
+    [f"uav_matcher/features/{name}" for name in ("kernels.pyx", "hamming.c", "voting.c")],
+    depends=glob("uav_matcher/features/*.h"),
+    # No -march: the kernels pick their instruction set when they run.
     extra_compile_args=["-O3"],
 )
 
@@ -21,7 +21,11 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["uav_matcher*"]),
     # uav_matcher/models links to models/, so that every kind of install finds it in one place.
-    package_data={"uav_matcher": ["models/*", "py.typed"], "uav_matcher.features": ["*.pyi"]},
+    package_data={
+        "uav_matcher": ["models/*", "py.typed"],
+        "uav_matcher.calibration": ["*.html"],
+        "uav_matcher.features": ["*.pyi"],
+    },
     include_package_data=False,
     # colcon parses this script's output, so Cython must print nothing.
     ext_modules=cythonize([KERNELS], quiet=True),
@@ -33,6 +37,7 @@ setup(
     ],
     install_requires=[
         "click>=8.0",
+        "Jinja2>=3.0",
         "jsonschema>=3.2",
         "matplotlib>=3.5",
         "numpy>=1.21",

@@ -4,10 +4,16 @@
 descriptor:
   # A shipped model, slim (also if empty) or full; or an ONNX file, relative to this one.
   model: ""
-  # three_quantile (256 bits) or median (128 bits: a smaller map, and fewer matches).
+  # three_quantile (256 bits), median (128 bits: a smaller map, and fewer matches), or asv_2m
+  # (384 bits, which needs the pooling asv_1m).
   code: three_quantile
-  # Patch sides, in units of 12 keypoint sizes. Several are averaged, and each costs as much time.
-  patch_scales: [2.0]
+  # The scales to describe a keypoint at; each costs as much time. `calibrate` fits them. An even
+  # range can also be written as {smallest: 1.48, largest: 2.83, count: 2}.
+  patch_scales: [1.48, 2.83]
+  # How their descriptors become one: mean, weighted, asv_1s or asv_1m. See docs/calibration.md.
+  pooling: mean
+  # What describes one scale: hardnet or sift.
+  base: hardnet
 map:
   # The map's pixel. Coarser imagery keeps its own.
   pixel_m: 0.5

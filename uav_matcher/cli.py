@@ -1,6 +1,7 @@
 """The `uav-matcher` command: arguments only. Heavy imports stay inside the commands."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,15 @@ if TYPE_CHECKING:
     from uav_matcher.config import Settings
 
 _PATH = click.Path(path_type=Path)
+
+
+class _Number(click.FloatRange):
+    """NaN slips through a plain range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number", param, ctx)
+        return number
 
 
 class _Commands(click.Group):
@@ -101,7 +111,7 @@ def info(map_path: Path) -> None:
 @click.option(
     "--right-within",
     metavar="METRES",
-    type=click.FloatRange(0, min_open=True),
+    type=_Number(0, min_open=True),
     default=25.0,
     help="How near the ground truth a fix must be to count as right.",
 )
@@ -166,7 +176,7 @@ _METHODS = ("sift", "upright", "dog", "rot", "dog-rot")
 @click.option(
     "--sift-support",
     "supports",
-    type=click.FloatRange(0.25, 16),
+    type=_Number(0.25, 16),
     multiple=True,
     default=[1.0],
     help="SIFT's region, in multiples of its own. Repeatable.",
@@ -200,6 +210,61 @@ def evaluate(
 
 
 @main.command()
+@click.argument("data", metavar="DATA...", type=_PATH, nargs=-1, required=True)
+@_output("The profile to write, such as profile.yaml.", required=True)
+@_config
+@click.option("--camera", type=_PATH, help="For a flight.  [default: camera.yaml by the listing]")
+@click.option("--dem", type=_PATH, help="For a flight: its map's terrain model.")
+@click.option(
+    "--scales", type=click.IntRange(1, 20), help="n, the scales in the range.  [default: as set]"
+)
+@click.option(
+    "--pooling",
+    type=click.Choice(["mean", "weighted", "asv_1s", "asv_1m"]),
+    help="How the scales' descriptors become one.  [default: as set]",
+)
+@click.option(
+    "--budget-ms",
+    type=_Number(0, min_open=True),
+    help="Also choose n and the pooling, to describe a frame in this time on this machine.",
+)
+@click.option("--pairs", type=click.IntRange(4, 1000), default=72, help="The most pairs to use.")
+@click.option("--keypoints", type=click.IntRange(50, 5000), default=1000, help="Per image.")
+@click.option("--swarm-size", "size", type=click.IntRange(2, 1000), default=12, help="Particles.")
+@click.option("--c1", type=_Number(0, 10), default=2.0, help="The pull to a particle's own best.")
+@click.option("--c2", type=_Number(0, 10), default=2.0, help="The pull to the swarm's best.")
+@click.option("--generations", type=click.IntRange(1, 10_000), default=50, help="At most.")
+@click.option("--stop-when-ahead", is_flag=True, help="Stop on beating λ = 1/6 to 3, as published.")
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="Seeds every random choice.")
+def calibrate(
+    data: tuple[Path],
+    output: Path,
+    settings: "Settings",
+    camera: Path | None,
+    dem: Path | None,
+    scales: int | None,
+    pooling: str | None,
+    budget_ms: float | None,
+    pairs: int,
+    keypoints: int,
+    **swarm: Any,
+) -> None:
+    """Fit the descriptor's scale range to a camera and a landscape (PSO-ASV).
+
+    DATA is image pairs, or imagery alone, or a map's imagery and a flight listing.
+    """
+    from uav_matcher.calibration import calibrate, profile, profile_report, sources
+    from uav_matcher.calibration.swarm import SwarmSettings
+
+    profile.check_profile_output(output)
+    goal = calibrate.Goal(scales, pooling, budget_ms, SwarmSettings(**swarm))
+    result = calibrate.calibrate(sources.Data(data, camera, dem, pairs, keypoints), settings, goal)
+    profile.save_profile(output, result)
+    click.echo("\n".join(profile.verdict(result)))
+    click.echo(f"Wrote {output} and {profile_report.save_report(output, result)}")
+
+
+@main.command()
 @click.argument("imagery", type=_PATH)
 @_output("The ONNX model to write.", required=True)
 @click.option("--steps", type=click.IntRange(1), default=16_000, help="Optimiser steps.")
@@ -219,7 +284,7 @@ def evaluate(
 )
 @click.option(
     "--learning-rate",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=_Number(0, 1, min_open=True),
     help="At its peak.  [default: 0.003, or 0.0003 with --from]",
 )
 @click.option("--multi-scale/--no-multi-scale", default=True, help="Vary the patches' size.")

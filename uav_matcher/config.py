@@ -14,6 +14,35 @@ from uav_matcher.files import read_yaml
 
 # The first is the default.
 SHIPPED_MODELS = ("slim", "full")
+POOLINGS = ("mean", "weighted", "asv_1s", "asv_1m")
+MOST_SCALES = 20
+
+_SCALE = {"type": "number", "minimum": 0.1, "maximum": 10}
+_SCALE_RANGE = {
+    "properties": {
+        "smallest": _SCALE,
+        "largest": _SCALE,
+        "count": {"type": "integer", "minimum": 1, "maximum": MOST_SCALES},
+    },
+    "required": ["smallest", "largest", "count"],
+    "additionalProperties": False,
+}
+
+
+def scale_range(smallest: float, largest: float, count: int) -> tuple[float, ...]:
+    """ASV's (λs, λl, n): evenly spaced, to three decimals. A single scale lies midway."""
+    shares = [step / (count - 1) for step in range(count)] if count > 1 else [0.5]
+    return tuple(round(smallest + share * (largest - smallest), 3) for share in shares)
+
+
+def _check(name: str, value: Any, rule: Mapping[str, Any]) -> None:
+    value = list(value) if isinstance(value, tuple) else value
+    for error in jsonschema.Draft7Validator(dict(rule)).iter_errors(value):
+        raise InputError(f"{name}: {error.message}")
+    # NaN slips through any range.
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(item, float) and math.isnan(item) for item in values):
+        raise InputError(f"{name}: nan is not a number")
 
 
 def _setting(default: Any, description: str, **rule: Any) -> Any:
@@ -30,13 +59,7 @@ class _Section:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = getattr(self, setting.name)
-            value = list(value) if isinstance(value, tuple) else value
-            for error in jsonschema.Draft7Validator(dict(setting.metadata)).iter_errors(value):
-                raise InputError(f"{setting.name}: {error.message}")
-            # NaN slips through any range.
-            values = value if isinstance(value, list) else [value]
-            if any(isinstance(item, float) and math.isnan(item) for item in values):
-                raise InputError(f"{setting.name}: nan is not a number")
+            _check(setting.name, value, setting.metadata)
             kind: Any = type(setting.default)
             object.__setattr__(self, setting.name, kind(value))
 
@@ -50,17 +73,33 @@ class DescriptorSettings(_Section):
     )
     code: str = _setting(
         "three_quantile",
-        "three_quantile (256 bits) or median (128 bits).",
-        enum=["three_quantile", "median"],
+        "three_quantile (256 bits), median (128 bits), or asv_2m (384 bits) of asv_1m's votes.",
+        enum=["three_quantile", "median", "asv_2m"],
     )
     patch_scales: tuple[float, ...] = _setting(
-        (2.0,),
-        "Patch sides, in units of 12 keypoint sizes. Their descriptors are averaged.",
+        (1.48, 2.83),
+        "The scales to describe a keypoint at: a list, or {smallest, largest, count}.",
         type="array",
         minItems=1,
-        maxItems=10,
-        items={"type": "number", "minimum": 0.1, "maximum": 10},
+        maxItems=MOST_SCALES,
+        items=_SCALE,
     )
+    pooling: str = _setting("mean", "How the scales' descriptors become one.", enum=list(POOLINGS))
+    base: str = _setting("hardnet", "What describes one scale.", enum=["hardnet", "sift"])
+
+    def __post_init__(self) -> None:
+        scales: Any = self.patch_scales
+        if isinstance(scales, dict):
+            _check("patch_scales", scales, _SCALE_RANGE)
+            if scales["smallest"] > scales["largest"]:
+                raise InputError("patch_scales: the smallest is larger than the largest")
+            scales = scale_range(scales["smallest"], scales["largest"], int(scales["count"]))
+            object.__setattr__(self, "patch_scales", scales)
+        super().__post_init__()
+        if self.pooling != "mean" and len(set(self.patch_scales)) < 2:
+            raise InputError(f"pooling: {self.pooling} needs two or more different patch_scales")
+        if self.code == "asv_2m" and self.pooling != "asv_1m":
+            raise InputError("code: asv_2m cuts the votes of `pooling: asv_1m`; set that too")
 
 
 @dataclass(frozen=True)

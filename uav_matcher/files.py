@@ -20,8 +20,7 @@ _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".ppm", ".pgm", ".b
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block ends well."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder, but a file is to be written there")
+    check_output(path, path.suffix.lower())
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     partial.unlink(missing_ok=True)
@@ -32,6 +31,14 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, *suffixes: str) -> None:
+    """A slip such as `-o map.tif` must not destroy an input. Call this before the work starts."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder, but a file is to be written there")
+    if path.exists() and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: exists and is not a {suffixes[0]} file, so it is not replaced")
 
 
 def decode_grey(data: bytes, name: str) -> np.ndarray:

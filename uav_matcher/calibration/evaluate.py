@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from uav_matcher.calibration.changes import SWEEPS
 from uav_matcher.calibration.methods import Method
-from uav_matcher.calibration.neighbours import SEARCHES
+from uav_matcher.calibration.neighbours import Search
 from uav_matcher.calibration.pairs import ImagePair
 from uav_matcher.calibration.protocol import average_precision, true_partners, visible
 from uav_matcher.errors import InputError
@@ -94,16 +94,16 @@ def _score(
     partners = true_partners(a.points[in_a], b.points[in_b], b_from_a)
     for method, of_a, of_b in zip(methods, a.descriptors, b.descriptors, strict=True):
         for search in method.searches:
-            yield (method.label, search), _figures(search, of_b[in_b], of_a[in_a], partners.T)
+            yield (method.label, str(search)), _figures(search, of_b[in_b], of_a[in_a], partners.T)
 
 
 def _figures(
-    search: str, queries: np.ndarray, references: np.ndarray, partners: np.ndarray
+    search: Search, queries: np.ndarray, references: np.ndarray, partners: np.ndarray
 ) -> Figures:
     if not partners.size:
         return Figures(0.0, 0.0, 0, 0, 0.0)
     start = time.perf_counter()
-    found = SEARCHES[search](queries, references)
+    found = search.both_ways(queries, references)
     match_ms = 1000 * (time.perf_counter() - start)
     right = partners[np.arange(len(queries)), found.nearest]
     possible = int(partners.any(axis=1).sum())

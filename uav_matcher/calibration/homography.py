@@ -15,6 +15,10 @@ def jacobians(b_from_a: np.ndarray, xy_px: np.ndarray) -> np.ndarray:
     return (b_from_a[:2, :2] - bend) / depth[:, None, None]
 
 
+def shift(offset_px: np.ndarray) -> np.ndarray:
+    return np.array([[1, 0, offset_px[0]], [0, 1, offset_px[1]], [0, 0, 1]])
+
+
 def scaling(factor_x: float, factor_y: float) -> np.ndarray:
     """What `cv2.resize` does to pixel positions."""
     return np.array(

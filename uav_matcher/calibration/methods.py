@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uav_matcher.calibration.neighbours import SEARCHES
+from uav_matcher.calibration.neighbours import Search, all_searches
 from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
 from uav_matcher.features.detect import Keypoints
@@ -29,7 +29,7 @@ _FIXED_SIZE_PX = 8 / 3
 class Method:
     label: str
     describe: Callable[[np.ndarray, Keypoints], np.ndarray]
-    searches: tuple[str, ...] = ("float",)
+    searches: Sequence[Search] = (Search(),)
 
 
 def make_methods(
@@ -37,7 +37,7 @@ def make_methods(
 ) -> list[Method]:
     """With no `models`, the one in the settings."""
     methods = [
-        Method(f"SIFT ×{support:g}".removesuffix(" ×1"), partial(describe_sift, support=support))
+        Method(f"SIFT ×{support:g}".removesuffix(" ×1"), partial(_describe_sift, support))
         for support in dict.fromkeys(sift_supports)
         if "sift" in names
     ]
@@ -53,10 +53,14 @@ def make_methods(
                     Method(
                         f"{Path(model).stem} {label}" if models else label,
                         partial(_describe, extractor, sized, turned),
-                        tuple(SEARCHES) if sized and turned else ("float",),
+                        all_searches(descriptor) if sized and turned else [Search()],
                     )
                 )
     return methods
+
+
+def _describe_sift(support: float, image: np.ndarray, points: Keypoints) -> np.ndarray:
+    return describe_sift(image, points, [support])[0]
 
 
 def _describe(

@@ -1,13 +1,13 @@
-"""Nearest neighbours both ways between two sets of descriptors: as floats, or as codes."""
+"""Nearest neighbours between two sets of descriptors: as floats, or as codes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
+from uav_matcher.config import DescriptorSettings
 from uav_matcher.features import kernels
-from uav_matcher.features.rerank import SHORTLIST, likeness
+from uav_matcher.features.quantise import CODE_BYTES, quantise
+from uav_matcher.features.rerank import SHORTLIST, likeness, rerank
 
 
 @dataclass(frozen=True)
@@ -19,40 +19,60 @@ class Neighbours:
     mutual: np.ndarray
 
 
-def _paired(nearest: np.ndarray, distances: np.ndarray, back: np.ndarray) -> Neighbours:
-    return Neighbours(nearest, distances, back[nearest] == np.arange(len(nearest)))
+@dataclass(frozen=True)
+class Search:
+    """With no `code`, by Euclidean distance. If `reranked`, only the queries keep their floats."""
+
+    code: str | None = None
+    reranked: bool = False
+    scale_count: int = 1
+
+    @classmethod
+    def in_flight(cls, code: str, scale_count: int) -> "Search":
+        return cls(code, True, scale_count)
+
+    def __str__(self) -> str:
+        if self.code is None:
+            return "float"
+        return f"{8 * CODE_BYTES[self.code]} bits{', re-ranked' if self.reranked else ''}"
+
+    def nearest(self, queries: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each query's nearest reference, and a distance to rank the matches by."""
+        return self._nearest(queries, *self._stored(queries, references))
+
+    def both_ways(self, queries: np.ndarray, references: np.ndarray) -> Neighbours:
+        asked, stored = self._stored(queries, references)
+        nearest, distances = self._nearest(queries, asked, stored)
+        if self.reranked:
+            shortlists, _ = kernels.nearest(stored, asked, min(SHORTLIST, len(asked)))
+            best = likeness(queries[shortlists], stored[:, None]).argmax(axis=1)
+            back = shortlists[np.arange(len(stored)), best]
+        else:
+            back, _ = self._nearest(references, stored, asked)
+        return Neighbours(nearest, distances, back[nearest] == np.arange(len(nearest)))
+
+    def _stored(self, *sets: np.ndarray) -> list[np.ndarray]:
+        return [quantise(one, self.code, self.scale_count) if self.code else one for one in sets]
+
+    def _nearest(
+        self, queries: np.ndarray, asked: np.ndarray, stored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.code is None:
+            squares = asked @ (-2 * stored.T)
+            squares += (stored**2).sum(axis=1)
+            nearest = squares.argmin(axis=1)
+            return nearest, squares[np.arange(len(asked)), nearest] + (asked**2).sum(axis=1)
+        shortlist = min(SHORTLIST, len(stored)) if self.reranked else 1
+        shortlists, distances = kernels.nearest(asked, stored, shortlist)
+        if self.reranked:
+            shortlists, cosines = rerank(queries, shortlists, stored[shortlists], 1)
+            distances = 1 - cosines
+        return shortlists[:, 0], distances[:, 0]
 
 
-def _as_floats(queries: np.ndarray, references: np.ndarray) -> Neighbours:
-    cosines = queries @ references.T
-    return _paired(cosines.argmax(axis=1), 1 - cosines.max(axis=1), cosines.argmax(axis=0))
-
-
-def _as_codes(
-    quantise: Callable[[np.ndarray], np.ndarray], queries: np.ndarray, references: np.ndarray
-) -> Neighbours:
-    queries, references = quantise(queries), quantise(references)
-    nearest, distances = kernels.nearest(queries, references, 1)
-    return _paired(nearest[:, 0], distances[:, 0], kernels.nearest(references, queries, 1)[0][:, 0])
-
-
-def _reranked(queries: np.ndarray, references: np.ndarray) -> Neighbours:
-    """As in flight: only the queries keep their floats."""
-    codes, stored = map(kernels.quantise_three_quantile, (queries, references))
-    ahead, _ = kernels.nearest(codes, stored, min(SHORTLIST, len(stored)))
-    back, _ = kernels.nearest(stored, codes, min(SHORTLIST, len(codes)))
-    cosines = likeness(queries[:, None], stored[ahead])
-    back_cosines = likeness(queries[back], stored[:, None])
-    return _paired(_best(ahead, cosines), 1 - cosines.max(axis=1), _best(back, back_cosines))
-
-
-def _best(shortlists: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-    return shortlists[np.arange(len(shortlists)), cosines.argmax(axis=1)]
-
-
-SEARCHES: dict[str, Callable[[np.ndarray, np.ndarray], Neighbours]] = {
-    "float": _as_floats,
-    "256 bits, re-ranked": _reranked,
-    "256 bits": partial(_as_codes, kernels.quantise_three_quantile),
-    "128 bits": partial(_as_codes, kernels.quantise_median),
-}
+def all_searches(descriptor: DescriptorSettings) -> list[Search]:
+    """Floats, the search that flies with these settings, and plain codes of each length."""
+    count = len(descriptor.patch_scales)
+    plain = dict.fromkeys([descriptor.code, "three_quantile", "median"])
+    flown = Search.in_flight(descriptor.code, count)
+    return [Search(), flown, *(Search(code, False, count) for code in plain)]

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class ImagePair:
     path_a: Path
     path_b: Path
     b_from_a: np.ndarray | None = None
+    # In a sequence, each image is changed more than the one before.
+    strength: int = 1
 
     @property
     def name(self) -> str:
@@ -43,20 +46,28 @@ class ImagePair:
 
 def find_pairs(data: Path) -> list[ImagePair]:
     """The pairs in a folder and in all folders below it."""
-    folders = defaultdict(list)
-    for path in find_images(data):
-        folders[path.parent].append(path)
-    pairs = []
-    for folder, images in folders.items():
-        group = data.resolve().name if folder == data else folder.relative_to(data).as_posix()
-        pairs += _sequence(group, folder, images)
-        for first, *others in group_dates(images):
-            pairs += [ImagePair(group, first, other) for other in others]
-    if not pairs:
+
+    def group(folder: Path) -> str:
+        return data.resolve().name if folder == data else folder.relative_to(data).as_posix()
+
+    if not (pairs := pairs_among(find_images(data), group)):
         raise InputError(
             f"{data}: no image pairs; expected img1, img2 and H1to2p (Oxford), 1, 2 and H_1_2 "
             "(HPatches), or ID_a and ID_b on one pixel grid"
         )
+    return pairs
+
+
+def pairs_among(paths: list[Path], group: Callable[[Path], str]) -> list[ImagePair]:
+    """`group` names a folder."""
+    folders = defaultdict(list)
+    for path in paths:
+        folders[path.parent].append(path)
+    pairs = []
+    for folder, images in folders.items():
+        pairs += _sequence(group(folder), folder, images)
+        for first, *others in group_dates(images):
+            pairs += [ImagePair(group(folder), first, other) for other in others]
     return pairs
 
 
@@ -74,8 +85,8 @@ def _sequence(group: str, folder: Path, images: list[Path]) -> list[ImagePair]:
     for number in sorted(set(numbered) - {1, *homographies}):
         raise InputError(f"{numbered[number]}: its homography from image 1 is missing")
     return [
-        ImagePair(group, numbered[1], numbered[number], _read_homography(homographies[number]))
-        for number in sorted(homographies)
+        ImagePair(group, numbered[1], numbered[number], _read_homography(path), number - 1)
+        for number, path in sorted(homographies.items())
     ]
 
 

@@ -12,7 +12,6 @@ from uav_matcher.calibration.evaluate import Evaluation, Figures, Scores
 from uav_matcher.files import replacing
 
 _AXIS_LABELS = {"rotation_deg": "Rotation (°)", "scale": "Scale", "blur_sigma_px": "Blur σ (px)"}
-_LINES = {"float": "-", "256 bits, re-ranked": "--"}
 
 
 def summarise(evaluation: Evaluation) -> list[dict[str, Any]]:
@@ -85,10 +84,11 @@ def _plot(entries: list[dict[str, Any]]) -> Figure:
     top, bottom = figure.subplots(2, len(_AXIS_LABELS), sharex="col", sharey="row")
     methods = list(dict.fromkeys(entry["method"] for entry in entries))
     for above, below, change in zip(top, bottom, _AXIS_LABELS, strict=True):
-        for entry in (entry for entry in entries if entry["search"] in _LINES):
+        for entry in (entry for entry in entries if not entry["search"].endswith("bits")):
             rows = [(s["step"], 100 * s["map"], s["true_matches"]) for s in entry["sweeps"][change]]
             steps, map_percent, true_matches = zip(*rows, strict=True)
-            style = f"C{methods.index(entry['method']) % 10}o{_LINES[entry['search']]}"
+            line = "-" if entry["search"] == "float" else "--"
+            style = f"C{methods.index(entry['method']) % 10}o{line}"
             # A model's file name is text, not mathematics.
             label = f" {entry['method']}, {entry['search']}".replace("$", r"\$")
             above.plot(steps, map_percent, style, label=label)

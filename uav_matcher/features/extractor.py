@@ -1,22 +1,19 @@
 """The one extractor, which describes both map and camera."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from uav_matcher.config import DescriptorSettings, RuntimeSettings, Settings
-from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints
 from uav_matcher.features.hardnet import DESCRIPTOR_SIZE, HardNet, model_path
-from uav_matcher.features.patches import (
-    SIDE_PER_SIZE,
-    build_pyramid,
-    cut_patches,
-    fill_holes,
-    patch_axes,
-)
+from uav_matcher.features.patches import build_pyramid, keypoint_patches
+from uav_matcher.features.pooling import pool
+from uav_matcher.features.quantise import quantise
+from uav_matcher.features.sift import describe_sift
 from uav_matcher.files import read_bytes
 
-_QUANTISERS = {"three_quantile": kernels.quantise_three_quantile, "median": kernels.quantise_median}
 # Patches are cut and described in groups that stay in the cache.
 _GROUP = 512
 
@@ -29,7 +26,7 @@ class Extractor:
         if runtime.threads:
             cv2.setNumThreads(runtime.threads)
         self.network = HardNet(model, source, runtime)
-        self._settings = descriptor
+        self.settings = descriptor
 
     @classmethod
     def load(cls, settings: Settings) -> "Extractor":
@@ -38,17 +35,26 @@ class Extractor:
         return cls(read_bytes(path), str(path), settings.descriptor, settings.runtime)
 
     def describe(self, image: np.ndarray, keypoints: Keypoints) -> np.ndarray:
-        """Unit descriptors (n, 128) at keypoints of a float32 image with NaN for no data."""
+        """Pooled descriptors (n, 128) at keypoints of a float32 image with NaN for no data."""
+        stack = self.describe_at(image, keypoints, self.settings.patch_scales)
+        return pool(stack, self.settings.pooling)
+
+    def describe_at(
+        self, image: np.ndarray, keypoints: Keypoints, scales: Sequence[float]
+    ) -> np.ndarray:
+        """Unit descriptors (scales, n, 128), before pooling."""
+        if self.settings.base == "sift":
+            return describe_sift(image, keypoints, scales)
         pyramid = build_pyramid(image)
-        descriptors = np.zeros((len(keypoints), DESCRIPTOR_SIZE), np.float32)
-        for start in range(0, len(keypoints), _GROUP):
-            group = keypoints[start : start + _GROUP]
-            for scale in self._settings.patch_scales:
-                axes = patch_axes(scale * SIDE_PER_SIZE * group.size_px, group.angle_rad)
-                patches = fill_holes(cut_patches(pyramid, group.xy_px, axes))
-                descriptors[start : start + _GROUP] += self.network(patches)
-        return descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
+        stack = np.empty((len(scales), len(keypoints), DESCRIPTOR_SIZE), np.float32)
+        for descriptors, scale in zip(stack, scales, strict=True):
+            for start in range(0, len(keypoints), _GROUP):
+                group = np.s_[start : start + _GROUP]
+                descriptors[group] = self.network(
+                    keypoint_patches(pyramid, keypoints[group], scale)
+                )
+        return stack
 
     def encode(self, descriptors: np.ndarray) -> np.ndarray:
-        """Their codes (n, 32 or 16 bytes)."""
-        return _QUANTISERS[self._settings.code](descriptors)
+        """Their codes (n, bytes)."""
+        return quantise(descriptors, self.settings.code, len(self.settings.patch_scales))

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Binary quantisation and Hamming search. Both release the GIL."""
+"""Stability voting, binary quantisation and Hamming search. All release the GIL."""
 
 import numpy as np
 
@@ -12,6 +12,49 @@ cdef extern from "hamming.h" nogil:
     void hamming_nearest(int path, const uint8_t *queries, size_t query_count,
                          const uint8_t *codes, size_t code_count, int width, int k,
                          int32_t *index, int32_t *distance)
+
+cdef extern from "voting.h" nogil:
+    int VOTING_MAX_SIZE, VOTING_MAX_SCALES
+    int voting_accumulate(const float *stack, int scales, size_t count, int size,
+                          const int *quotas, int quota_count, int share_ties, float *votes)
+
+
+def vote_by_median(stack):
+    """ASV 1S, from (scales, n, size) to (n, size).
+
+    Each pair of scales votes for the dimensions whose difference is at or below its median.
+    """
+    stack = np.ascontiguousarray(stack, np.float32)
+    return _vote(stack, np.array([(stack.shape[2] + 1) // 2], np.intc), True)
+
+
+def vote_by_rank(stack, int levels):
+    """ASV 1M, from (scales, n, size) to (n, size).
+
+    Each pair of scales ranks its differences into equal groups, which get `levels` to 0 votes.
+    Of equal differences, the first dimension ranks lower.
+    """
+    stack = np.ascontiguousarray(stack, np.float32)
+    if levels < 1:
+        raise ValueError(f"cannot vote with {levels} levels")
+    quotas = (np.arange(1, levels + 1) * stack.shape[2] + levels) // (levels + 1)
+    return _vote(stack, quotas.astype(np.intc), False)
+
+
+cdef _vote(const float[:, :, ::1] stack, const int[::1] quotas, bint share_ties):
+    cdef int scales = stack.shape[0], size = stack.shape[2], done
+    if not (2 <= scales <= VOTING_MAX_SCALES and 1 <= size <= VOTING_MAX_SIZE):
+        raise ValueError(
+            f"voting needs 2 to {VOTING_MAX_SCALES} scales, of 1 to {VOTING_MAX_SIZE} values"
+        )
+    result = np.empty((stack.shape[1], size), np.float32)
+    cdef float[:, ::1] votes = result
+    with nogil:
+        done = voting_accumulate(&stack[0, 0, 0], scales, stack.shape[1], size, &quotas[0],
+                                 quotas.shape[0], share_ties, &votes[0, 0])
+    if not done:
+        raise MemoryError
+    return result
 
 
 def quantise_three_quantile(descriptors):

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from uav_matcher.features.detect import Keypoints
+
 PATCH_PX = 32
 # A patch's side is scale × this × OpenCV's keypoint size; the literature's scale is 1.
 SIDE_PER_SIZE = 12.0
@@ -18,6 +20,12 @@ def build_pyramid(image: np.ndarray) -> list[np.ndarray]:
     while min(levels[-1].shape) >= PATCH_PX:
         levels.append(cv2.pyrDown(levels[-1]))
     return levels
+
+
+def keypoint_patches(pyramid: list[np.ndarray], keypoints: Keypoints, scale: float) -> np.ndarray:
+    """(n, 32, 32), ready for the network."""
+    axes = patch_axes(scale * SIDE_PER_SIZE * keypoints.size_px, keypoints.angle_rad)
+    return fill_holes(cut_patches(pyramid, keypoints.xy_px, axes))
 
 
 def patch_axes(side_px: np.ndarray, angle_rad: np.ndarray) -> np.ndarray:

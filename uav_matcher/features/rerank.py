@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from uav_matcher.features.pooling import unit
+
 # Codes taken by Hamming distance. Re-ranking the whole map instead gains under 1 %.
 SHORTLIST = 8
 
 
 def likeness(descriptors: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The cosines between unit descriptors (..., 128) and codes (..., bytes), which broadcast."""
+    """The cosines between descriptors (..., 128) and codes (..., bytes), which broadcast."""
+    # Votes and SIFT's values are all positive, and their common part says nothing.
+    descriptors = unit(descriptors - descriptors.mean(axis=-1, keepdims=True))
     bits = np.unpackbits(codes, axis=-1)
     bits_per_value = bits.shape[-1] // descriptors.shape[-1]
     levels = sum(bits[..., bit::bits_per_value] for bit in range(bits_per_value))

@@ -44,10 +44,10 @@ def locate_flight(
     if not isinstance(camera, Camera):
         camera = Camera.load(camera or Path(listing).with_name("camera.yaml"))
     progress = tqdm(entries, "Locating", unit="frame", disable=None)
-    return [_locate(localizer, entry, camera) for entry in progress]
+    return [locate_entry(localizer, entry, camera) for entry in progress]
 
 
-def _locate(localizer: Localizer, entry: Entry, camera: Camera) -> Result:
+def locate_entry(localizer: Localizer, entry: Entry, camera: Camera) -> Result:
     try:
         image = read_grey(entry.path)
     except InputError as error:

@@ -15,7 +15,7 @@ from uav_matcher.maps.reader import ReferenceMap
 _NEIGHBOURS = 3
 _TILES_PER_SCAN = 32
 # Keypoints of the same thing lie this far apart, in view pixels.
-_PLACE_PX = 5
+PLACE_PX = 5
 _PLACES = 3
 # A place with fewer than this share of the best one's votes is not worth verifying.
 _RIVAL_SHARE = 0.35
@@ -82,7 +82,7 @@ def vote(view: View, matches: Matches, scales: tuple[float, float]) -> list[Plac
     scale = np.abs(matches.similarity)
     matches = matches[(scale > scales[0] / 1.25) & (scale < scales[1] * 1.25)]
     seen, mapped = as_complex(view.window.east_north_m(matches.xy_px)), as_complex(matches.points_m)
-    place_m = _PLACE_PX * view.window.pixel_m
+    place_m = PLACE_PX * view.window.pixel_m
 
     rays = view.rays(matches.xy_px)
     places = [

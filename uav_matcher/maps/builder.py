@@ -13,7 +13,7 @@ from uav_matcher.errors import InputError
 from uav_matcher.features.detect import Keypoints, detect
 from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
-from uav_matcher.files import read_bytes
+from uav_matcher.files import check_output, read_bytes
 from uav_matcher.maps.format import (
     NORTH_UP,
     ORIENTED,
@@ -49,7 +49,7 @@ def build_map(
     paths = [imagery] if isinstance(imagery, Path | str) else imagery
     rasters = [Raster(Path(path)) for path in paths]
     terrain = Terrain(Path(dem)) if dem else None
-    _check_output(output)
+    check_output(output, ".uavmap")
     model_file = model_path(settings.descriptor.model)
     model = read_bytes(model_file)
     extractor = Extractor(model, str(model_file), settings.descriptor, settings.runtime)
@@ -67,12 +67,6 @@ def build_map(
         if landmark_bytes < _FEWEST_LANDMARKS * landmark_dtype(header.descriptor.code).itemsize:
             under = f" where {dem} has heights" if dem else ""
             raise InputError(f"{paths[0]}: has no features to match{under}")
-
-
-def _check_output(output: Path) -> None:
-    """`-o map.tif` is an easy slip, and would destroy the imagery."""
-    if output.is_file() and output.suffix.lower() != ".uavmap":
-        raise InputError(f"{output}: exists and is not a .uavmap file, so it is not replaced")
 
 
 def _plan(rasters: list[Raster], settings: Settings, has_terrain: bool, model: str) -> Header:

@@ -13,6 +13,7 @@ import numpy as np
 
 from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.errors import InputError
+from uav_matcher.features.quantise import CODE_BYTES
 from uav_matcher.files import decode_grey, replacing
 from uav_matcher.geodesy import LocalFrame
 from uav_matcher.maps.grid import TILE_PX, Bounds, Tile
@@ -28,7 +29,6 @@ ORIENTED, NORTH_UP = "oriented", "north_up"
 # A tile's terrain is one height per square of this many pixels.
 TERRAIN_STEP_PX = 4
 _TERRAIN_SIDE = TILE_PX // TERRAIN_STEP_PX
-_CODE_BYTES = {"three_quantile": 32, "median": 16}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def landmark_dtype(code: str) -> np.dtype:
             ("point_m", "<f4", 3),
             ("size_m", "<f4"),
             ("angle_rad", "<f4"),
-            ("code", "u1", _CODE_BYTES[code]),
+            ("code", "u1", CODE_BYTES[code]),
         ]
     )
 

@@ -24,7 +24,8 @@ def summarise(path: Path) -> str:
         "accuracy": f"{header.georeference_sigma_m:g} m (1σ, as set when it was built)",
         "terrain": "yes" if header.has_terrain else "none; the ground counts as flat",
         "landmarks": f"{oriented:,} oriented, {north_up:,} north-up",
-        "codes": f"{descriptor.code}, patch scales {list(descriptor.patch_scales)}",
+        "codes": f"{descriptor.code}, of {descriptor.base} at patch scales "
+        f"{list(descriptor.patch_scales)}, pooled by {descriptor.pooling}",
         "model": f"{descriptor.model}, SHA-256 {hashlib.sha256(reference.model).hexdigest()[:12]}",
     }
     return "\n".join(f"{name:<10} {text}" for name, text in lines.items())

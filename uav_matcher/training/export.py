@@ -8,20 +8,13 @@ import numpy as np
 import onnxruntime
 import torch
 
-from uav_matcher.errors import InputError
 from uav_matcher.features.patches import PATCH_PX
-from uav_matcher.files import replacing
+from uav_matcher.files import check_output, replacing
 from uav_matcher.training.network import HardNet
 
 
-def check_output(output: Path) -> None:
-    """A slip in `-o` must not destroy a checkpoint or an image."""
-    if output.exists() and (output.is_dir() or output.suffix.lower() != ".onnx"):
-        raise InputError(f"{output}: exists and is not an .onnx file, so it is not replaced")
-
-
 def save_onnx(network: HardNet, output: Path) -> None:
-    check_output(output)
+    check_output(output, ".onnx")
     network = network.cpu().eval()
     patches = torch.rand(16, 1, PATCH_PX, PATCH_PX, generator=torch.Generator().manual_seed(0))
     model = io.BytesIO()

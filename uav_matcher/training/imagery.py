@@ -1,7 +1,8 @@
 """A folder of aerial imagery as tiles: stacks of one piece of ground's dates, NaN for no data."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from tqdm import tqdm
 
 from uav_matcher.files import find_images, group_dates, read_dates
 from uav_matcher.geodesy import LocalFrame
-from uav_matcher.maps.grid import Window
+from uav_matcher.maps.grid import Tile, Window
 from uav_matcher.maps.raster import Raster, assign_tiles, is_georeferenced
 
 # Larger pictures are cut up, which bounds the detector's memory.
@@ -22,14 +23,22 @@ def read_tiles(folder: Path) -> Iterator[np.ndarray]:
     """GeoTIFFs are dates of one another where they overlap, and plain images by their names."""
     paths = find_images(folder)
     mapped = [path for path in paths if is_georeferenced(path)]
-    for region in _regions([Raster(path) for path in mapped]):
-        yield from _resampled(region)
+    for read in tqdm(
+        mapped_tiles(mapped), "Reading", unit="tile", disable=None if mapped else True
+    ):
+        yield read()
     groups = group_dates(sorted(set(paths) - set(mapped)))
     for dates in tqdm(groups, "Reading", unit="site", disable=None):
-        yield from _cut_up(np.array(read_dates(dates), np.float32))
+        yield from cut_up(np.array(read_dates(dates), np.float32))
 
 
-def _cut_up(dates: np.ndarray) -> Iterator[np.ndarray]:
+def mapped_tiles(paths: list[Path], least_pixel_m: float = 0) -> list[Callable[[], np.ndarray]]:
+    """For each tile of these GeoTIFFs, a function that reads it."""
+    regions = _regions([Raster(path) for path in paths])
+    return [read for region in regions for read in _tiles(region, least_pixel_m)]
+
+
+def cut_up(dates: np.ndarray) -> Iterator[np.ndarray]:
     rows, columns = (math.ceil(side / _LARGEST_SIDE_PX) for side in dates.shape[1:])
     for band in np.array_split(dates, rows, axis=1):
         yield from np.array_split(band, columns, axis=2)
@@ -48,14 +57,17 @@ def _regions(rasters: list[Raster]) -> list[list[Raster]]:
     return [[rasters[i] for i in np.flatnonzero(region == label)] for label in np.unique(region)]
 
 
-def _resampled(rasters: list[Raster]) -> Iterator[np.ndarray]:
+def _tiles(rasters: list[Raster], least_pixel_m: float) -> list[Callable[[], np.ndarray]]:
     """At the coarsest raster's pixel, so that every date shows the same detail."""
-    pixel_m, first = max(raster.pixel_m for raster in rasters), rasters[0]
+    pixel_m, first = max(least_pixel_m, *(raster.pixel_m for raster in rasters)), rasters[0]
     # From a corner, so that a small raster is one tile and not four slivers.
     west_m, _, _, north_m = first.bounds_m(first.centre)
     origin = LocalFrame(*map(float, first.centre.to_lat_lon(west_m, north_m)))
-    too_many = f"over {_MOST_TILES:,} tiles to train on; crop it"
+    too_many = f"over {_MOST_TILES:,} tiles; crop it"
     sources = assign_tiles(rasters, origin, pixel_m, 0, _MOST_TILES, too_many)
-    for tile in tqdm(sources, "Reading", unit="tile", disable=None):
+
+    def read(tile: Tile) -> np.ndarray:
         window = Window.of_tile(tile, pixel_m, 0)
-        yield np.array([raster.resample(origin, window) for raster in sources[tile]])
+        return np.array([raster.resample(origin, window) for raster in sources[tile]])
+
+    return [partial(read, tile) for tile in sources]

@@ -5,11 +5,13 @@ from collections import Counter
 import cv2
 import numpy as np
 
-from uav_matcher.config import Settings
+from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints
 from uav_matcher.features.extractor import Extractor
 
+# Not the default scales: calibration, which chooses those, depends on what is found here.
+_DESCRIPTOR = Settings(DescriptorSettings(patch_scales=(2.0,)))
 _POINTS, _NEIGHBOURS, _LEAST_AGREEING = 200, 6, 5
 # Two images are one scene if their matches lie this near the same pixel.
 _SAME_SCENE_PX = 16
@@ -17,7 +19,7 @@ _SAME_SCENE_PX = 16
 
 def find_overlap(images: list[tuple[np.ndarray, Keypoints]]) -> np.ndarray:
     """(n, n), true where two images match one another, and on the diagonal."""
-    extractor = Extractor.load(Settings())
+    extractor = Extractor.load(_DESCRIPTOR)
     parts = [extractor.describe(grey.astype(np.float32), at[:_POINTS]) for grey, at in images]
     codes = extractor.encode(np.concatenate(parts))
     owner = np.repeat(np.arange(len(images)), [len(part) for part in parts])

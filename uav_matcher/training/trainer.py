@@ -12,9 +12,9 @@ from tqdm import tqdm, trange
 
 from uav_matcher.errors import InputError
 from uav_matcher.features.hardnet import model_path
-from uav_matcher.files import read_bytes, replacing
+from uav_matcher.files import check_output, read_bytes, replacing
 from uav_matcher.training.dataset import PatchPairs, Variety
-from uav_matcher.training.export import check_output, save_onnx
+from uav_matcher.training.export import save_onnx
 from uav_matcher.training.loss import LOSSES
 from uav_matcher.training.network import HardNet
 from uav_matcher.training.sites import Sites
@@ -73,7 +73,7 @@ class Run:
     """A network and its optimiser, fresh or as the checkpoint beside `output` left them."""
 
     def __init__(self, output: Path, recipe: Recipe, data_name: str) -> None:
-        check_output(output)
+        check_output(output, ".onnx")
         self._output, self._recipe = output, recipe
         self._identity = {"data": data_name, **asdict(recipe)}
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
