@@ -23,7 +23,7 @@ map:
 # Read by locate.
 localize:
   # Keypoints described per search of the map. Fewer is faster, and finds fewer fixes.
-  max_keypoints: 800
+  max_keypoints: 500
   # Refuse a fix whose own 1σ is larger than this (or than 3 map pixels, if that is more).
   max_sigma_m: 10.0
   # The accuracy (1σ) of a listing's pitch and roll.
