@@ -10,11 +10,10 @@ import numpy as np
 
 from uav_matcher import Camera, Frame, Localizer, Settings, build_map
 from uav_matcher.calibration.changes import smear
-from uav_matcher.config import DescriptorSettings, RuntimeSettings
+from uav_matcher.config import RuntimeSettings
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
 
-ONE_THREAD = Settings(runtime=RuntimeSettings(threads=1))
 LOW_M = 40.0
 SMEAR_PX = 31
 
@@ -24,6 +23,7 @@ class Sites:
     flights: Path
     maps: Path
     model: str
+    config: Path | None
 
     @classmethod
     def from_arguments(cls, description: str | None) -> "Sites":
@@ -31,18 +31,26 @@ class Sites:
         parser.add_argument("flights", type=Path, help="a folder with one folder per site")
         parser.add_argument("maps", type=Path, help="where maps are built, and reused if present")
         parser.add_argument("--model", default="slim", help="slim, full or an ONNX file")
+        parser.add_argument("--config", type=Path, help="settings other than the defaults")
         return cls(**vars(parser.parse_args()))
 
+    @property
+    def settings(self) -> Settings:
+        return Settings.load(self.config) if self.config else Settings()
+
     def map(self, site: str) -> Path:
-        path = self.maps / f"{site}-{Path(self.model).stem}.uavmap"
+        names = [Path(name).stem for name in (site, self.model, self.config) if name]
+        path = self.maps / f"{'-'.join(names)}.uavmap"
         imagery, dem = self.flights / site / "map.tif", self.flights / site / "dem.tif"
         if not path.exists():
-            settings = Settings(DescriptorSettings(self.model))
+            settings = replace(
+                self.settings, descriptor=replace(self.settings.descriptor, model=self.model)
+            )
             build_map(imagery, path, settings, dem if dem.exists() else None)
         return path
 
     def localizer(self, site: str) -> Localizer:
-        return Localizer(self.map(site), ONE_THREAD)
+        return Localizer(self.map(site), replace(self.settings, runtime=RuntimeSettings(threads=1)))
 
     def frames(self, flight: str, change: str = "") -> Iterator[tuple[Entry, Frame]]:
         """`flight` is like `seneca/aided`. `change` has any of mirrored, low, smeared, noisy."""

@@ -1,3 +1,4 @@
+import fcntl
 import os
 
 import pytest
@@ -32,12 +33,16 @@ def flown():
 
 @pytest.fixture(scope="session")
 def real_map(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("real")
+    # Workers share the folder above their own, so that each map is built once.
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
 
     def of_site(site):
         path, dem = folder / f"{site}.uavmap", FLIGHTS / site / "dem.tif"
-        if not path.exists():
-            build_map(FLIGHTS / site / "map.tif", path, dem=dem if dem.exists() else None)
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                build_map(FLIGHTS / site / "map.tif", path, dem=dem if dem.exists() else None)
         return path
 
     return of_site

@@ -39,6 +39,12 @@ def test_files_as_people_type_them(tmp_path):
         ("runtime: {threads: yes}", "runtime.threads: True"),
         ("runtime: {provider: gpu}", "runtime.provider: 'gpu' is not one of"),
         ("descriptor: {patch_scales: []}", "descriptor.patch_scales"),
+        ("descriptor: {patch_scales: {smallest: 1, largest: 3}}", "'count' is a required"),
+        ("descriptor: {patch_scales: {smallest: 3, largest: 1, count: 2}}", "larger than"),
+        ("descriptor: {patch_scales: {smallest: .nan, largest: 1, count: 2}}", "nan"),
+        ("descriptor: {patch_scales: {smallest: 1/6, largest: 3, count: 2}}", "'1/6' is not of"),
+        ("descriptor: {patch_scales: [2, 2], pooling: asv_1s}", "two or more different"),
+        ("descriptor: {code: asv_2m}", "pooling: asv_1m"),
         ("map: {pixel_m: 1}\nmap: {}", "line 2.*map is given twice"),
         ("map: 3", "map must hold"),
         ("- map", "expected"),
@@ -48,6 +54,12 @@ def test_files_as_people_type_them(tmp_path):
 def test_bad_settings_name_file_and_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=rf"mine\.yaml.*{cause}"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(("count", "scales"), [(1, (1.25,)), (4.0, (0.5, 1, 1.5, 2))])
+def test_a_scale_range_is_spread_evenly(tmp_path, count, scales):
+    text = f"descriptor:\n  patch_scales: {{smallest: 0.5, largest: 2, count: {count}}}"
+    assert load(tmp_path, text).descriptor.patch_scales == scales
 
 
 def test_a_model_is_a_shipped_name_or_a_path_beside_the_file(tmp_path):

@@ -87,5 +87,5 @@ def test_the_sift_baseline_is_opencvs_own():
     table = np.array([(*k.pt, np.radians(k.angle)) for k in found])
     wanted = np.c_[ours.xy_px + 0.25, ours.angle_rad]
     same = theirs[np.abs(wanted[:, None] - table).sum(axis=2).argmin(axis=1)]
-    cosines = (describe_sift(image, ours) * same).sum(axis=1) / np.linalg.norm(same, axis=1)
+    cosines = (describe_sift(image, ours, [1])[0] * same).sum(axis=1) / np.linalg.norm(same, axis=1)
     assert cosines.min() > 0.99

@@ -68,11 +68,12 @@ import sys
 sys.path[:0] = {[str(Path(kernels.__file__).parent), str(Path(np.__file__).parent.parent)]}
 import kernels, numpy
 codes = kernels.quantise_three_quantile(numpy.sin(numpy.arange(6400.) ** 2).reshape(50, 128))
-print(*kernels.hamming_paths(), kernels.nearest(codes[[41]], codes)[0][0, 0])
+print(*kernels.hamming_paths(), kernels.nearest(codes[[41]], codes)[0][0, 0], end=" ")
+print(*kernels.vote_by_rank([[[0, 0, 0, 0]], [[5, 1, 9, 5]]], 3)[0].astype(int), sep="")
 """
     # No start-up hook may re-execute Python outside the emulator, and no variable name a CPU.
     command = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-S", "-c", script]
-    assert subprocess.check_output(command, text=True, env={}).strip() == f"{paths} 41"
+    assert subprocess.check_output(command, text=True, env={}).strip() == f"{paths} 41 2301"
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 5, 64, 127, 128, 130])
@@ -101,10 +102,13 @@ def test_empty_strided_and_impossible_input():
             kernels.nearest(*bad)
 
 
-@pytest.mark.parametrize("kernel", ["nearest", "quantise_median", "quantise_three_quantile"])
+@pytest.mark.parametrize(
+    "kernel", ["nearest", "quantise_median", "quantise_three_quantile", "vote_by_median"]
+)
 def test_other_threads_run_during_a_kernel(kernel):
     codes = np.ones((20_000, 32), np.uint8)
-    arguments = (codes, codes) if kernel == "nearest" else (np.ones((400, 2000), np.float32),)
+    inputs = {"nearest": (codes, codes), "vote_by_median": (np.ones((20, 5000, 128), np.float32),)}
+    arguments = inputs.get(kernel, (np.ones((400, 2000), np.float32),))
     go, events = threading.Event(), []
     other = threading.Thread(target=lambda: go.wait() and events.append("other"))
     other.start()

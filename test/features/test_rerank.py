@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
-from uav_matcher.calibration.neighbours import SEARCHES
+from uav_matcher.calibration.neighbours import all_searches
+from uav_matcher.config import DescriptorSettings
 from uav_matcher.features import kernels
 from uav_matcher.features.rerank import likeness
+
+SEARCHES = all_searches(DescriptorSettings())
 
 
 def unit(vectors):
@@ -17,8 +20,10 @@ def unit(vectors):
 def test_likeness_is_the_cosine_to_the_levels(quantise, quantiles):
     queries, stored = unit(np.random.default_rng(0).normal(size=(2, 20, 128)))
     levels = sum(np.sign(stored - np.quantile(stored, q, axis=1)[:, None]) for q in quantiles)
-    cosines = likeness(queries[:, None], quantise(stored)[None])
-    np.testing.assert_allclose(cosines, queries @ unit(levels).T, atol=1e-5)
+    # Votes come with an offset and a length of their own, which must not count.
+    cosines = likeness(20 * queries[:, None] + 60, quantise(stored)[None])
+    centred = unit(queries - queries.mean(axis=1, keepdims=True))
+    np.testing.assert_allclose(cosines, centred @ unit(levels).T, atol=1e-5)
 
 
 def test_reranking_wins_back_matches_that_codes_lose():
@@ -26,17 +31,19 @@ def test_reranking_wins_back_matches_that_codes_lose():
     stored = rng.normal(size=(1000, 128))
     queries = unit(stored + rng.normal(0, 2.8, stored.shape))
     right = [
-        np.sum(search(queries, unit(stored)).nearest == np.arange(1000))
-        for search in SEARCHES.values()
+        np.sum(search.both_ways(queries, unit(stored)).nearest == np.arange(1000))
+        for search in SEARCHES
     ]
     assert all(np.diff(right) < -50)
 
 
-@pytest.mark.parametrize("search", SEARCHES.values())
+@pytest.mark.parametrize("search", SEARCHES)
 def test_only_the_nearer_of_two_suitors_is_mutual(search):
     rng = np.random.default_rng(0)
     stored = unit(rng.normal(size=(5, 128)))
-    found = search(unit(stored[[3, 3, 1]] + rng.normal(0, [[0.08], [0], [0]], (3, 128))), stored)
+    found = search.both_ways(
+        unit(stored[[3, 3, 1]] + rng.normal(0, [[0.08], [0], [0]], (3, 128))), stored
+    )
     assert found.nearest.tolist() == [3, 3, 1]
     assert found.mutual.tolist() == [False, True, True]
     assert found.distances[0] > found.distances[1]

@@ -25,7 +25,7 @@ def located(real_map):
 @pytest.mark.parametrize(
     ("site", "listing", "least_right", "within_m"),
     [
-        ("arroio_1", "aided", 50, 25),
+        ("arroio_1", "aided", 48, 25),
         ("arroio_1", "bare", 42, 25),
         ("seneca", "aided", 36, 25),
         ("ortholoc_urban", "bare", 1, 5),

@@ -153,6 +153,25 @@ def test_repeated_ground_is_ambiguous_until_a_prior_decides(tmp_path):
     assert_at(localizer.locate(frame, near(120.0, 0.0, 50)), (100, 0, 80), (0, 0, 0))
 
 
+@pytest.mark.parametrize(
+    ("base", "pooling", "code"),
+    [
+        ("sift", "asv_1m", "asv_2m"),
+        ("sift", "mean", "median"),
+        ("hardnet", "asv_1s", "three_quantile"),
+    ],
+)
+def test_a_map_is_flown_with_the_descriptor_it_was_built_with(tmp_path, base, pooling, code):
+    landscape(size_m=(180, 180)).write_geotiff(tmp_path / "map.tif")
+    scales = {"smallest": 0.5, "largest": 3, "count": 6}
+    tree = {"descriptor": {"base": base, "pooling": pooling, "code": code, "patch_scales": scales}}
+    build_map(tmp_path / "map.tif", tmp_path / "a.uavmap", Settings.from_tree(tree, "test"))
+    frame = shoot(landscape(date=1, size_m=(180, 180)), (5, -10, 80), (60, 0, 0))
+    fix = Localizer(tmp_path / "a.uavmap").locate(frame, Prior(agl_m=80))
+    assert fix.position_m == pytest.approx([5, -10, 80], abs=4)
+    assert fix.inliers > 20
+
+
 def test_a_setting_that_the_map_overrules_does_not_pass_unseen(site_map, caplog):
     assert Localizer(site_map).settings.map == MapSettings()
     assert not caplog.text

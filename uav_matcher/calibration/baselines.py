@@ -25,7 +25,7 @@ def published_baselines(scorer: Scorer, settings: Settings) -> dict[str, list[Ra
         return scorer.rankings(scorer.described(lambda s: pool(stacks[s][1:], pooling)), search)
 
     return {
-        "Raw patch": scorer.rankings(scorer.described(_raw_patches), Search()),
+        "Raw patch": scorer.rankings(scorer.described(raw_patches), Search()),
         "SIFT": scorer.rankings({sight: stack[0] for sight, stack in stacks.items()}, Search()),
         "DSP-SIFT": pooled("mean", Search()),
         "ASV-SIFT 1S": pooled("asv_1s", Search()),
@@ -34,7 +34,7 @@ def published_baselines(scorer: Scorer, settings: Settings) -> dict[str, list[Ra
     }
 
 
-def _raw_patches(sight: Sight) -> np.ndarray:
+def raw_patches(sight: Sight) -> np.ndarray:
     """Grey values of zero mean and unit length, over SIFT's own region: half of a patch."""
     patches = keypoint_patches(build_pyramid(sight.image), sight.points, 0.5)
     return unit(patches.reshape(-1, PATCH_PX * PATCH_PX))

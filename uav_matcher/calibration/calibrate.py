@@ -9,21 +9,26 @@ import numpy as np
 
 from uav_matcher.calibration.baselines import published_baselines
 from uav_matcher.calibration.budget import frame_ms
-from uav_matcher.calibration.fitness import Ladder, Ranking, Scorer, mean_average_precision
+from uav_matcher.calibration.fitness import (
+    Ladder,
+    Ranking,
+    Scorer,
+    mean_average_precision,
+    range_fitness,
+    rounded_range,
+)
 from uav_matcher.calibration.neighbours import Search
 from uav_matcher.calibration.sources import Data, gather_trials
 from uav_matcher.calibration.split import FEWEST_IN_A_PART, split_by_ground
 from uav_matcher.calibration.swarm import BOUNDS, FIXED_RANGE, Swarm, SwarmSettings, run_swarm
 from uav_matcher.calibration.trials import Trial
-from uav_matcher.config import POOLINGS, DescriptorSettings, Settings, scale_range
+from uav_matcher.config import POOLINGS, DescriptorSettings, Settings
 from uav_matcher.errors import InputError
 from uav_matcher.features.extractor import Extractor
 
 FOUND, STARTING = "Calibrated", "Starting settings"
 # The scales at which the report shows the fitness.
 SURVEYED = np.geomspace(*BOUNDS, 10)
-# The ladder takes 10 kB a keypoint, for about two thirds of them.
-MOST_KEYPOINTS = 500_000
 
 _COUNTS = (1, 2, 3, 5, 10)
 # Under a time budget, fewer scales win unless more of them add this share to the mAP.
@@ -92,78 +97,67 @@ class Calibration:
 
 
 def calibrate(data: Data, settings: Settings, goal: Goal) -> Calibration:
-    if 2 * data.most_pairs * data.keypoints > MOST_KEYPOINTS:
-        raise InputError(f"--pairs times --keypoints may be at most {MOST_KEYPOINTS // 2:,}")
     forms, extractor = _forms(settings.descriptor, goal), Extractor.load(settings)
     trials, origin = gather_trials(data, settings, goal.swarm.seed)
     fit, held = split_by_ground(trials, goal.swarm.seed)
     if min(len(fit), len(held)) < FEWEST_IN_A_PART:
-        raise InputError(
-            f"{data}: too few pairs on separate ground to fit on some and test on others"
-        )
+        raise InputError(f"{data}: too few pairs lie on separate ground to test a fit")
 
+    # Keep to what the time budget allows.
     typical = sorted((trial.frame for trial in fit), key=lambda f: f.image.size)[len(fit) // 2]
     cost_ms = cache(lambda descriptor: frame_ms(descriptor, settings, typical))
     budget_ms = goal.budget_ms or math.inf
     if not (affordable := [form for form in forms if cost_ms(form) <= budget_ms]):
-        least_ms = min(map(cost_ms, forms))
         raise InputError(
-            f"--budget-ms: the quickest descriptor takes {least_ms:.0f} ms here; "
+            f"--budget-ms: the quickest descriptor takes {min(map(cost_ms, forms)):.0f} ms here; "
             "allow more, or lower localize.max_keypoints"
         )
 
-    fitting = Scorer(fit, settings.runtime.threads)
+    # Describe once, and search by look-up.
+    fitting, judging = (Scorer(part, settings.runtime.threads) for part in (fit, held))
     ladder = Ladder(fitting, extractor)
+    runs: dict[DescriptorSettings, Run] = {}
 
-    @cache
     def run(form: DescriptorSettings) -> Run:
-        title = f"Searching {form.pooling}, n = {len(form.patch_scales)}"
-        swarm = run_swarm(_fitness(ladder, form), goal.swarm, title)
-        if swarm.best_fitness < _LEAST_MAP:
-            raise InputError(
-                f"{data}: next to nothing matches ({swarm.best_fitness:.1%} mAP); "
-                "do the pairs show the same ground, and are the homographies right?"
-            )
-        runs.append(Run(_over(form, *swarm.best), swarm, cost_ms(form)))
-        return runs[-1]
+        if form not in runs:
+            title = f"Searching {form.pooling}, n = {len(form.patch_scales)}"
+            swarm = run_swarm(_fitness(ladder, form), goal.swarm, title)
+            runs[form] = Run(_over(form, *swarm.best), swarm, cost_ms(form))
+        return runs[form]
 
-    runs: list[Run] = []
     best = _choose(affordable, run)
-    fitness = _fitness(ladder, best.descriptor)
-    survey = [[fitness(s, l) if s <= l else np.nan for s in SURVEYED] for l in SURVEYED]  # noqa: E741
+    if best.swarm.best_fitness < _LEAST_MAP:
+        raise InputError(
+            f"{data}: next to nothing matches ({best.swarm.best_fitness:.1%} mAP); "
+            "do the pairs show the same ground, and are the homographies right?"
+        )
 
-    def exactly(scorer: Scorer, descriptor: DescriptorSettings) -> list[Ranking]:
-        scales = descriptor.patch_scales
-        search = Search.in_flight(descriptor.code, len(scales))
-        return scorer.exactly(extractor, scales, descriptor.pooling, search)
-
-    judging = Scorer(held, settings.runtime.threads)
+    # Score the winner exactly, beside its rivals, on ground that it has not seen.
     rivals = {
         FOUND: best.descriptor,
         STARTING: settings.descriptor,
         "Fixed range": _over(best.descriptor, *FIXED_RANGE),
-        "λ = 1": _form(settings.descriptor, "mean", 1),
+        "λ = 1": _over(_form(settings.descriptor, "mean", 1), 1, 1),
     }
+    rankings = {label: _exactly(judging, extractor, rival) for label, rival in rivals.items()}
     return Calibration(
         starting=settings,
         origin=origin,
         fit=fit,
         held=held,
-        runs=runs,
+        runs=list(runs.values()),
         best=best,
-        exact_fitness=mean_average_precision(exactly(fitting, best.descriptor)),
-        survey=np.array(survey),
-        rankings={label: exactly(judging, descriptor) for label, descriptor in rivals.items()}
-        | published_baselines(judging, settings),
-        starting_over_budget=cost_ms(settings.descriptor) > budget_ms,
+        exact_fitness=mean_average_precision(_exactly(fitting, extractor, best.descriptor)),
+        survey=_survey(_fitness(ladder, best.descriptor)),
+        rankings=rankings | published_baselines(judging, settings),
+        starting_over_budget=bool(goal.budget_ms) and cost_ms(settings.descriptor) > budget_ms,
     )
 
 
 def _forms(starting: DescriptorSettings, goal: Goal) -> list[DescriptorSettings]:
     """Each pooling and number of scales that may be chosen, at a range still to be searched."""
-    counts, poolings = (len(starting.patch_scales),), (starting.pooling,)
-    if goal.budget_ms:
-        counts, poolings = _COUNTS, POOLINGS  # type: ignore[assignment]
+    counts = _COUNTS if goal.budget_ms else [len(starting.patch_scales)]
+    poolings = POOLINGS if goal.budget_ms else [starting.pooling]
     forms = [
         _form(starting, pooling, count)
         for pooling in ([goal.pooling] if goal.pooling else poolings)
@@ -179,28 +173,28 @@ def _form(starting: DescriptorSettings, pooling: str, count: int) -> DescriptorS
     code = starting.code
     if code == "asv_2m" and pooling != "asv_1m":
         code = DescriptorSettings.code
-    return replace(starting, pooling=pooling, code=code, patch_scales=scale_range(0.5, 1.5, count))
+    scales = rounded_range(*FIXED_RANGE, count)
+    return replace(starting, pooling=pooling, code=code, patch_scales=scales)
 
 
 def _over(form: DescriptorSettings, smallest: float, largest: float) -> DescriptorSettings:
-    return replace(form, patch_scales=_scales(smallest, largest, len(form.patch_scales)))
-
-
-def _scales(smallest: float, largest: float, count: int) -> tuple[float, ...]:
-    """To two decimals: a profile is read by people, and finer steps change nothing."""
-    return scale_range(round(smallest, 2), round(largest, 2), count)
+    return replace(form, patch_scales=rounded_range(smallest, largest, len(form.patch_scales)))
 
 
 def _fitness(ladder: Ladder, form: DescriptorSettings) -> Callable[[float, float], float]:
-    """The mAP of the search that flies."""
-    count = len(form.patch_scales)
+    search = Search.in_flight(form)
+    return range_fitness(ladder.rankings, len(form.patch_scales), form.pooling, search)
 
-    @cache
-    def at(scales: tuple[float, ...]) -> float:
-        search = Search.in_flight(form.code, count)
-        return mean_average_precision(ladder.rankings(scales, form.pooling, search))
 
-    return lambda smallest, largest: at(_scales(smallest, largest, count))
+def _exactly(scorer: Scorer, extractor: Extractor, form: DescriptorSettings) -> list[Ranking]:
+    return scorer.exactly(extractor, form.patch_scales, form.pooling, Search.in_flight(form))
+
+
+def _survey(fitness: Callable[[float, float], float]) -> np.ndarray:
+    survey = np.full((len(SURVEYED),) * 2, np.nan)
+    for row, column in np.transpose(np.tril_indices_from(survey)):
+        survey[row, column] = fitness(float(SURVEYED[column]), float(SURVEYED[row]))
+    return survey
 
 
 def _choose(forms: list[DescriptorSettings], run: Callable[[DescriptorSettings], Run]) -> Run:

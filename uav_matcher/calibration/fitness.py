@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -13,13 +14,15 @@ from uav_matcher.calibration.neighbours import Search
 from uav_matcher.calibration.protocol import average_precision
 from uav_matcher.calibration.swarm import BOUNDS
 from uav_matcher.calibration.trials import Sight, Trial
+from uav_matcher.config import scale_range
 from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.pooling import pool, unit
 
 # Three to an octave, which neither descriptor changes much across.
 RUNGS = np.geomspace(*BOUNDS, 19)
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,29 @@ class Ranking:
 
 def mean_average_precision(rankings: Iterable[Ranking]) -> float:
     return float(np.mean([ranking.average_precision for ranking in rankings]))
+
+
+def rounded_range(smallest: float, largest: float, count: int) -> tuple[float, ...]:
+    """With its ends to two decimals: people read profiles, and finer steps change nothing."""
+    return scale_range(round(smallest, 2), round(largest, 2), count)
+
+
+def range_fitness(
+    rankings: Callable[[Sequence[float], str, Search], list[Ranking]],
+    count: int,
+    pooling: str,
+    search: Search,
+) -> Callable[[float, float], float]:
+    """The mAP of (λs, λl), for a swarm."""
+
+    @cache
+    def at(scales: tuple[float, ...]) -> float:
+        nothing_to_vote_on = pooling != "mean" and scales[0] == scales[-1]
+        return (
+            0 if nothing_to_vote_on else mean_average_precision(rankings(scales, pooling, search))
+        )
+
+    return lambda smallest, largest: at(rounded_range(smallest, largest, count))
 
 
 class Scorer:

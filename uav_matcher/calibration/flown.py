@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,16 +39,18 @@ class Flight:
 
 
 def flown_trials(
-    imagery: Sequence[Path], flight: Flight, settings: Settings, keypoints: int, seed: int
+    ground: Path | list[Path], flight: Flight, settings: Settings, keypoints: int, seed: int
 ) -> Iterator[Trial]:
-    """In random order, so that the first few cover the whole flight."""
+    """`ground` is a map, or imagery. Frames come in random order, to cover the whole flight."""
     entries = read_listing(flight.listing)
     camera = Camera.load(flight.camera or flight.listing.with_name("camera.yaml"))
     # Whatever is being calibrated, the default descriptor is the surest to find the frames.
     settings = replace(settings, descriptor=DescriptorSettings(settings.descriptor.model))
     with tempfile.TemporaryDirectory() as folder:
-        build_map(imagery, Path(folder, "site.uavmap"), settings, flight.dem)
-        localizer, results = Localizer(Path(folder, "site.uavmap"), settings), []
+        map_path = ground if isinstance(ground, Path) else Path(folder, "site.uavmap")
+        if isinstance(ground, list):
+            build_map(ground, map_path, settings, flight.dem)
+        localizer, results = Localizer(map_path, settings), []
         near_m = max(RIGHT_WITHIN_M, 6 * localizer.map.header.pixel_m)
         for index in np.random.default_rng(seed).permutation(len(entries)):
             results.append(result := locate_entry(localizer, entries[index], camera))
@@ -57,7 +59,7 @@ def flown_trials(
             elif len(results) == min(_PATIENCE, len(entries)):
                 score = Score.of(results, near_m)
                 if not score.right + score.unscored:
-                    raise InputError(f"{flight.listing}: is not found on this imagery. {score}")
+                    raise InputError(f"{flight.listing}: is not found on this map. {score}")
 
 
 def _trial(

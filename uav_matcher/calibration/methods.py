@@ -12,6 +12,7 @@ from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
 from uav_matcher.features.detect import Keypoints
 from uav_matcher.features.extractor import Extractor
+from uav_matcher.features.patches import SIDE_PER_SIZE
 from uav_matcher.features.sift import describe_sift
 
 # The label of each, whether the keypoint sizes the patch, and whether it turns it.
@@ -21,8 +22,8 @@ _SWITCHES = {
     "rot": ("Rot+", False, True),
     "dog-rot": ("DOG+Rot+", True, True),
 }
-# At the default patch scale, this makes the customary 64 px patch.
-_FIXED_SIZE_PX = 8 / 3
+# The customary side of a patch that no keypoint sizes; of the middle one, if there are several.
+_FIXED_SIDE_PX = 64
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def _describe(
     extractor: Extractor, sized: bool, turned: bool, image: np.ndarray, points: Keypoints
 ) -> np.ndarray:
     if not sized:
-        points = replace(points, size_px=np.full_like(points.size_px, _FIXED_SIZE_PX))
+        size_px = _FIXED_SIDE_PX / SIDE_PER_SIZE / np.mean(extractor.settings.patch_scales)
+        points = replace(points, size_px=np.full_like(points.size_px, size_px))
     if not turned:
         points = replace(points, angle_rad=np.zeros_like(points.angle_rad))
     return extractor.describe(image, points)

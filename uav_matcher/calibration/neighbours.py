@@ -28,8 +28,8 @@ class Search:
     scale_count: int = 1
 
     @classmethod
-    def in_flight(cls, code: str, scale_count: int) -> "Search":
-        return cls(code, True, scale_count)
+    def in_flight(cls, descriptor: DescriptorSettings) -> "Search":
+        return cls(descriptor.code, True, len(descriptor.patch_scales))
 
     def __str__(self) -> str:
         if self.code is None:
@@ -74,5 +74,4 @@ def all_searches(descriptor: DescriptorSettings) -> list[Search]:
     """Floats, the search that flies with these settings, and plain codes of each length."""
     count = len(descriptor.patch_scales)
     plain = dict.fromkeys([descriptor.code, "three_quantile", "median"])
-    flown = Search.in_flight(descriptor.code, count)
-    return [Search(), flown, *(Search(code, False, count) for code in plain)]
+    return [Search(), Search.in_flight(descriptor), *(Search(code, False, count) for code in plain)]

@@ -21,6 +21,10 @@ def check_profile_output(output: Path) -> None:
             Settings.load(output)
         except InputError as error:
             raise InputError(f"{output}: is not a settings file, so it is not replaced") from error
+    # Found out now, not after minutes of work.
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(output.parent, os.W_OK):
+        raise InputError(f"{output.parent}: cannot be written to")
 
 
 def save_profile(output: Path, calibration: Calibration) -> None:

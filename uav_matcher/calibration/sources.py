@@ -25,6 +25,8 @@ from uav_matcher.training.imagery import cut_up, mapped_tiles
 FEWEST_PAIRS = 4
 # A trial with fewer true partners than this is mostly chance.
 FEWEST_POSSIBLE = 10
+# Each takes up to 13 kB on the ladder, with its like in the pair's other image.
+_MOST_KEYPOINTS = 250_000
 
 _Item = TypeVar("_Item")
 _Generator = np.random.Generator
@@ -36,13 +38,17 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Data:
-    """`paths` are folders, images and at most one flight listing, which the other two go with."""
+    """`paths` are folders, images or a map, and for a flight its listing."""
 
     paths: Sequence[Path]
     camera: Path | None = None
     dem: Path | None = None
     most_pairs: int = 72
     keypoints: int = 1000
+
+    def __post_init__(self) -> None:
+        if self.most_pairs * self.keypoints > _MOST_KEYPOINTS:
+            raise InputError(f"--pairs times --keypoints may be at most {_MOST_KEYPOINTS:,}")
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.paths))
@@ -52,10 +58,13 @@ def gather_trials(data: Data, settings: Settings, seed: int) -> tuple[list[Trial
     """Up to `most_pairs` trials, drawn evenly from folders and sites, and how they were made."""
     images, flight = _sort_out(data)
     mapped = [path for path in images if is_georeferenced(path)]
+    maps = [path for path in images if path.suffix.lower() == ".uavmap"]
+    if maps and not (flight and len(images) == 1 and not data.dem):
+        raise InputError(f"{maps[0]}: a map goes with one flight listing, and no imagery or --dem")
     if flight:
-        if not mapped:
-            raise InputError(f"{flight.listing}: give its map's imagery too, as GeoTIFF")
-        made = flown_trials(mapped, flight, settings, data.keypoints, seed)
+        if not (maps or mapped):
+            raise InputError(f"{flight.listing}: give its map too, or the map's GeoTIFF imagery")
+        made = flown_trials(maps[0] if maps else mapped, flight, settings, data.keypoints, seed)
         origin = "the flight's frames against the map"
     else:
         folders, origin = _sites(data, images, mapped, settings.map.pixel_m)
@@ -95,7 +104,8 @@ def _sort_out(data: Data) -> tuple[list[Path], Flight | None]:
     if not listings and (extra := data.camera or data.dem):
         raise InputError(f"{extra}: goes with a flight listing, and none is given")
     distinct = {path.resolve(): path for path in images}
-    distinct.pop(data.dem.resolve() if data.dem else Path(), None)
+    if data.dem:
+        distinct.pop(data.dem.resolve(), None)
     return list(distinct.values()), Flight(listings[0], data.camera, data.dem) if listings else None
 
 
@@ -144,10 +154,15 @@ def _sequence(pairs: list[ImagePair], keypoints: int, rng: _Generator) -> Iterat
 
 
 def _pictures(name: str, paths: list[Path], keypoints: int, rng: _Generator) -> Iterator[Trial]:
-    parts = list(enumerate(cut_up(np.array(read_dates(paths))), 1))
-    yield from _in_turn(
-        made_trials(f"{name} part {number}" if parts[1:] else name, part, keypoints, rng)
-        for number, part in _shuffled(parts, rng)
+    def parts() -> list[np.ndarray]:
+        """Read anew for each part, so that many large images are never held whole."""
+        return list(cut_up(np.array(read_dates(paths))))
+
+    count = len(parts())
+    names = [name] if count == 1 else [f"{name} part {part + 1}" for part in range(count)]
+    return _in_turn(
+        made_trials(names[part], parts()[part].copy(), keypoints, rng)
+        for part in rng.permutation(count)
     )
 
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from uav_matcher.calibration.changes import shrink
@@ -101,7 +100,7 @@ def frame_trial(
     points = detect(picture)
     points = points[visible(points, frame_from_picture, frame)][:keypoints]
     # A map goes on where the frame ends. Cut off alike, large patches would match by their holes.
-    picture = cv2.copyMakeBorder(picture, *[_SURROUND_PX] * 4, cv2.BORDER_REFLECT)
+    picture = np.pad(picture, _SURROUND_PX, "symmetric")
     reference = Sight(picture, replace(points, xy_px=points.xy_px + _SURROUND_PX))
     inward = shift(np.full(2, -_SURROUND_PX))
     homographies = frame_from_picture @ inward, site_from_picture @ inward
@@ -110,7 +109,9 @@ def frame_trial(
     )
 
     apart_px = np.hypot(*(trial.frame_xy_px.T[:, :, None] - trial.reference_xy_px.T[:, None]))
-    return replace(trial, partners=trial.partners | (apart_px < _USEFUL_PX * site_from_picture[0, 0]))
+    return replace(
+        trial, partners=trial.partners | (apart_px < _USEFUL_PX * site_from_picture[0, 0])
+    )
 
 
 def sequence_trial(pair: ImagePair, keypoints: int, references: dict[str, Sight]) -> Trial:

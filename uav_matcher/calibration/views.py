@@ -18,7 +18,7 @@ _ASPECT, _FOCAL_PER_WIDTH = 1.6, 0.6
 _NARROWEST_PX = 96
 # The map goes on past the frame, as far as most patches reach.
 MARGIN_PX = 64
-_LEAST_COVER, _TRIES = 0.9, 12
+_LEAST_COVER, _TRIES, _BLANKS_TO_GIVE_UP = 0.9, 12, 4
 
 Generator = np.random.Generator
 
@@ -31,13 +31,14 @@ def made_trials(name: str, dates: np.ndarray, keypoints: int, rng: Generator) ->
     """
     ground_px = np.maximum(np.isfinite(dates).sum(axis=0) - 1, np.isfinite(dates).any(axis=0)).sum()
     count = math.ceil(2 * ground_px / np.mean(_FRAME_PX))
+    blank_in_a_row = 0
     for number in range(1, count + 1):
         strength = int(rng.integers(STRENGTHS)) + 1
-        for _ in range(_TRIES):
-            if view := _view(dates, strength, rng):
-                names = f"{name} #{number}", name
-                yield frame_trial(names, strength, *view, keypoints)
-                break
+        if view := next(filter(None, (_view(dates, strength, rng) for _ in range(_TRIES))), None):
+            yield (trial := frame_trial((f"{name} #{number}", name), strength, *view, keypoints))
+            blank_in_a_row = 0 if trial.partners.size else blank_in_a_row + 1
+        if blank_in_a_row == _BLANKS_TO_GIVE_UP:
+            return
 
 
 def _view(
