@@ -28,7 +28,7 @@ def test_the_seed_decides_everything():
 
 def test_the_published_stops():
     fitness = hill((0.25, 2.6))
-    early = run_swarm(fitness, SwarmSettings(stop_when_ahead=True))
+    early = run_swarm(fitness, SwarmSettings(size=6, seed=1, stop_when_ahead=True))
     assert early.ending == "beat the fixed range"
     assert early.fitness[:-1].max() <= fitness(*FIXED_RANGE) < early.best_fitness
     limited = run_swarm(fitness, SwarmSettings(size=5, generations=2))

@@ -53,7 +53,8 @@ def run_swarm(
     to_beat = fitness(*FIXED_RANGE) if settings.stop_when_ahead else math.inf
     top_speed = _FIRST_SPEED * (BOUNDS[1] - BOUNDS[0])
     # Scales differ by ratios, so the starts are even in the logarithm.
-    position = np.sort(np.exp(rng.uniform(*np.log(BOUNDS), size=(settings.size, 2))))
+    lowest, highest = np.log(BOUNDS)
+    position = np.sort(np.exp(rng.uniform(lowest, highest, (settings.size, 2))))
     velocity = np.zeros_like(position)
     own_best, own_fitness = position.copy(), np.full(settings.size, -math.inf)
     positions, scores, stalled, ending = [], [], 0, "reached the generation limit"
