@@ -21,7 +21,8 @@ def test_the_shipped_files_hold_every_default():
 
 def test_files_as_people_type_them(tmp_path):
     text = "\ufeffmap:\r\n  pixel_m:\xa025e-2\r\nruntime:\r\nlocalize: {max_keypoints: 500.0}\r\n"
-    settings = load(tmp_path, text + "descriptor: {model: own.onnx}")
+    settings = load(tmp_path, text + "descriptor: {model: own.onnx, base: SIFT, pooling: ASV_1M}")
+    assert (settings.descriptor.base, settings.descriptor.pooling) == ("sift", "asv_1m")
     assert settings.map.pixel_m == 0.25
     assert repr(settings.localize.max_keypoints) == "500"
     assert settings.descriptor.model == str(tmp_path / "own.onnx")

@@ -220,7 +220,7 @@ def evaluate(
 )
 @click.option(
     "--pooling",
-    type=click.Choice(["mean", "weighted", "asv_1s", "asv_1m"]),
+    type=click.Choice(["mean", "weighted", "asv_1s", "asv_1m"], case_sensitive=False),
     help="How the scales' descriptors become one.  [default: as set]",
 )
 @click.option(

@@ -59,6 +59,8 @@ class _Section:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = getattr(self, setting.name)
+            if "enum" in setting.metadata and isinstance(value, str):
+                value = value.lower()
             _check(setting.name, value, setting.metadata)
             kind: Any = type(setting.default)
             object.__setattr__(self, setting.name, kind(value))
