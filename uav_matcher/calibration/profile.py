@@ -63,7 +63,7 @@ def verdict(calibration: Calibration) -> list[str]:
     else:
         outcome = f"That is no better, so the profile keeps {rival}."
     return [
-        f"Fitted on {len(calibration.fit)} pairs, from {calibration.origin}: "
+        f"Fitted on {len(calibration.fit)} pairs, drawn from {calibration.origin}: "
         f"{in_words(calibration.best.descriptor)}.",
         f"On {len(calibration.held)} pairs of other ground it has {found:.1%} mAP, against "
         f"{old:.1%} for {rival} ({in_words(starting)}).",

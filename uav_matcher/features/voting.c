@@ -73,8 +73,9 @@ static void vote_on_pair(block_t *block, int first, int second, const int *quota
                          int share_ties) {
     for (int dimension = 0; dimension < block->size; dimension++)
         EACH_LANE {
-            float step = block->values[first][dimension][lane] - block->values[second][dimension][lane];
-            block->differences[dimension][lane] = block->sorted[dimension][lane] = fabsf(step);
+            float a = block->values[first][dimension][lane];
+            float b = block->values[second][dimension][lane];
+            block->differences[dimension][lane] = block->sorted[dimension][lane] = fabsf(a - b);
         }
     for (int step = 0; step < block->exchange_count; step++) {
         const uint8_t *places = block->exchanges[step];
