@@ -284,7 +284,7 @@ def calibrate(
 )
 @click.option(
     "--learning-rate",
-    type=_Number(0, 1, min_open=True),
+    type=click.FloatRange(0, 1, min_open=True),
     help="At its peak.  [default: 0.003, or 0.0003 with --from]",
 )
 @click.option("--multi-scale/--no-multi-scale", default=True, help="Vary the patches' size.")

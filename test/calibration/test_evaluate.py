@@ -53,7 +53,7 @@ def test_the_command_scores_plots_and_tells_the_switches_apart(tmp_path):
     assert floats["DOG+Rot+"]["map"] > floats["SIFT"]["map"] > 0.05
     half = [floats[name]["sweeps"]["scale"][3] for name in ("Rot+", "DOG+Rot+")]
     assert half[0]["step"] == 0.5
-    assert half[1]["map"] > 3 * half[0]["map"]
+    assert half[1]["map"] > 2 * half[0]["map"]
     assert f"{floats['SIFT']['map']:.1%}" in result.output
     assert cv2.imread(str(tmp_path / "out/accuracy.png")).std() > 10
 

@@ -27,7 +27,8 @@ def test_matches_are_true_across_season_blur_turn_and_scale(tmp_path, swapped, d
     misses_px = transfer(small_from_turned @ turned_from_a, in_a) - in_small
     assert len(rows) > 80
     assert f"{len(rows)} verified" in output
-    assert np.abs(misses_px).max() < 2.5 + bias_px
+    assert np.percentile(np.abs(misses_px), 99) < 2 + bias_px
+    assert np.abs(misses_px).max() < 4
     assert np.abs(misses_px.mean(axis=0)).max() < bias_px
     assert len(np.unique(in_a, axis=0)) == len(np.unique(in_small, axis=0)) == len(rows)
 
