@@ -1,12 +1,16 @@
 """The real flights, their maps, and altered copies of their frames, for all the benchmarks."""
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import rasterio
+import rasterio.warp
+from featureless import KINDS, featureless
 
 from uav_matcher import Camera, Frame, Localizer, Settings, build_map
 from uav_matcher.calibration.changes import smear
@@ -16,6 +20,8 @@ from uav_matcher.flights.listing import Entry, read_listing
 
 LOW_M = 40.0
 SMEAR_PX = 31
+# A frame's corners lie within so many heights of the camera, plus the truth's error.
+_SEEN_HEIGHTS, _SLACK_M = 1.2, 20
 
 
 @dataclass(frozen=True)
@@ -38,28 +44,38 @@ class Sites:
     def settings(self) -> Settings:
         return Settings.load(self.config) if self.config else Settings()
 
-    def map(self, site: str) -> Path:
-        names = [Path(name).stem for name in (site, self.model, self.config) if name]
+    def map(self, site: str, change: str = "") -> Path:
+        """`change` is `mirrored`, or `cut`, which leaves out all ground that the flight saw."""
+        names = [Path(name).stem for name in (site, change, self.model, self.config) if name]
         path = self.maps / f"{'-'.join(names)}.uavmap"
         imagery, dem = self.flights / site / "map.tif", self.flights / site / "dem.tif"
         if not path.exists():
             settings = replace(
                 self.settings, descriptor=replace(self.settings.descriptor, model=self.model)
             )
-            build_map(imagery, path, settings, dem if dem.exists() else None)
+            with tempfile.TemporaryDirectory() as folder:
+                if change:
+                    imagery = _changed_imagery(imagery, change, Path(folder, imagery.name))
+                build_map(imagery, path, settings, dem if dem.exists() else None)
         return path
 
-    def localizer(self, site: str) -> Localizer:
-        return Localizer(self.map(site), replace(self.settings, runtime=RuntimeSettings(threads=1)))
+    def localizer(self, site: str, change: str = "") -> Localizer:
+        settings = replace(self.settings, runtime=RuntimeSettings(threads=1))
+        return Localizer(self.map(site, change), settings)
 
     def frames(self, flight: str, change: str = "") -> Iterator[tuple[Entry, Frame]]:
-        """`flight` is like `seneca/aided`. `change` has any of mirrored, low, smeared, noisy."""
+        """`flight` is like `seneca/aided`.
+
+        `change` has any of mirrored, low, smeared and noisy, or is one of `featureless.KINDS`.
+        """
         listing = self.flights / f"{flight}.csv"
         camera = Camera.load(listing.with_name("camera.yaml"))
         logged = read_listing(listing.with_name("cold.csv"))
         rng = np.random.default_rng(0)
         for entry, log in zip(read_listing(listing), logged, strict=True):
             frame = Frame(read_grey(entry.path), camera)
+            if change in KINDS:
+                frame = Frame(featureless(change, frame.image.shape, rng), camera)
             if "mirrored" in change:
                 frame = Frame(frame.image[:, ::-1].copy(), camera)
             if "low" in change:
@@ -69,6 +85,27 @@ class Sites:
             if "noisy" in change:
                 frame = Frame(_noisy(frame.image, rng), camera)
             yield entry, frame
+
+
+def _changed_imagery(imagery: Path, change: str, output: Path) -> Path:
+    with rasterio.open(imagery) as source:
+        bands, valid = source.read(), source.dataset_mask()
+        profile = {**source.meta, "nodata": None}
+        if change == "mirrored":
+            bands, valid = bands[:, :, ::-1], valid[:, ::-1]
+        else:
+            for entry in read_listing(imagery.with_name("cold.csv")):
+                (x,), (y,) = rasterio.warp.transform(
+                    "EPSG:4326", source.crs, *zip(entry.truth[::-1])
+                )
+                radius_px = round(
+                    _SEEN_HEIGHTS * entry.prior.agl_m / source.res[0] + _SLACK_M / source.res[0]
+                )
+                cv2.circle(valid, tuple(map(int, source.index(x, y)[::-1])), radius_px, 0, -1)
+    with rasterio.open(output, "w", **profile) as target:
+        target.write(bands)
+        target.write_mask(valid)
+    return output
 
 
 def _noisy(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

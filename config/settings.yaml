@@ -22,7 +22,9 @@ map:
 
 # Read by locate.
 localize:
-  # Keypoints described per search of the map. Fewer is faster, and finds fewer fixes.
+  # Search the map's dense grid too. false keeps to plain DOG+Rot, which finds fewer fixes.
+  dense_grid: true
+  # Keypoints described per DOG+Rot search. Fewer is faster, and finds fewer fixes.
   max_keypoints: 500
   # Refuse a fix whose own 1σ is larger than this (or than 3 map pixels, if that is more).
   max_sigma_m: 10.0

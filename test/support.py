@@ -11,8 +11,9 @@ from click.testing import CliRunner
 
 from uav_matcher import Camera, Frame
 from uav_matcher.cli import main
+from uav_matcher.flights.ground import Ground
 from uav_matcher.flights.landscape import LANDSCAPE_PIXEL_M, draw_landscape
-from uav_matcher.flights.simulate import Ground, weather
+from uav_matcher.flights.optics import expose
 from uav_matcher.geodesy import LocalFrame
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -50,7 +51,7 @@ def save(path, image):
 
 def shoot(ground, position_m, angles_deg, camera=CAMERA):
     image = ground.photograph(camera, np.array(position_m, float), np.array(angles_deg, float))
-    return Frame(cv2.cvtColor(weather(image, np.random.default_rng(0)), cv2.COLOR_RGB2GRAY), camera)
+    return Frame(expose(image, np.random.default_rng(0)), camera)
 
 
 def run(*arguments):

@@ -9,21 +9,25 @@ if TYPE_CHECKING:
     from uav_matcher.errors import InputError as InputError
     from uav_matcher.flights.run import locate_flight as locate_flight
     from uav_matcher.flights.score import Score as Score
+    from uav_matcher.localize.agreement import Agreement as Agreement
     from uav_matcher.localize.localizer import Localizer as Localizer
     from uav_matcher.maps.builder import build_map as build_map
     from uav_matcher.records import Fix as Fix
     from uav_matcher.records import Frame as Frame
+    from uav_matcher.records import Method as Method
     from uav_matcher.records import Prior as Prior
     from uav_matcher.records import Reason as Reason
     from uav_matcher.records import Refusal as Refusal
 
 # Loaded on first use, so that the node never imports what only the ground needs.
 _HOMES = {
+    "Agreement": "localize.agreement",
     "Camera": "camera",
     "Fix": "records",
     "Frame": "records",
     "InputError": "errors",
     "Localizer": "localize.localizer",
+    "Method": "records",
     "Prior": "records",
     "Reason": "records",
     "Refusal": "records",

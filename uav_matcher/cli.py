@@ -26,6 +26,14 @@ class _Number(click.FloatRange):
         return number
 
 
+class _Ramp(_Number):
+    """One number, or START:END."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        ends = [_Number.convert(self, end, param, ctx) for end in str(value).split(":", 1)]
+        return ends[0], ends[-1]
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -102,12 +110,7 @@ def info(map_path: Path) -> None:
 @_output("The folder for the results.", required=True)
 @click.option("--camera", type=_PATH, help="A ROS calibration.  [default: camera.yaml by FLIGHT]")
 @_config
-@click.option(
-    "--independent",
-    is_flag=True,
-    expose_value=False,
-    help="Treat each frame alone. There is no tracker yet, so this is also the default.",
-)
+@click.option("--independent", is_flag=True, help="Treat each frame alone.")
 @click.option(
     "--right-within",
     metavar="METRES",
@@ -121,6 +124,7 @@ def locate(
     output: Path,
     camera: Path | None,
     settings: "Settings",
+    independent: bool,
     right_within: float,
 ) -> None:
     """Locate every frame of a flight listing on a map."""
@@ -131,10 +135,81 @@ def locate(
 
     localizer = Localizer(map_path, settings)
     output.mkdir(parents=True, exist_ok=True)
-    results = locate_flight(localizer, flight, camera)
+    results = locate_flight(localizer, flight, camera, independent)
     save_run(output, localizer, results, right_within)
     click.echo(Score.of(results, right_within))
     click.echo(f"Ran on {localizer.provider}; wrote {output / 'fixes.csv'}")
+
+
+@main.command()
+@click.argument("imagery", metavar="IMAGE", type=_PATH)
+@_output("A new folder for the flight.", required=True)
+@click.option("--dem", type=_PATH, help="A terrain model. Without one the ground is flat.")
+@click.option("--other-date", type=_PATH, help="Imagery for the camera to see in IMAGE's place.")
+@click.option("--route", type=_PATH, help="A GeoJSON line.  [default: a figure of eight]")
+@click.option("--camera", type=_PATH, help="A ROS calibration.  [default: 640×480, 75° across]")
+@click.option("--frames", type=click.IntRange(1, 100_000), default=60, help="Evenly spaced.")
+@click.option("--speed", "speed_m_s", type=_Number(0.1, 1000), default=15.0, help="In m/s.")
+@click.option(
+    "--height",
+    "height_m",
+    type=_Ramp(1, 20_000),
+    default="100",
+    metavar="M[:M]",
+    help="Above the ground, or from:to.",
+)
+@click.option(
+    "--pitch",
+    "pitch_deg",
+    type=_Ramp(-80, 80),
+    default="0",
+    metavar="DEG[:DEG]",
+    help="Ahead of straight down, or from:to.",
+)
+@click.option(
+    "--wobble", "wobble_deg", type=_Number(0, 20), default=3.0, help="Of pitch and roll (1σ)."
+)
+@click.option(
+    "--blur", "blur_px", type=_Number(0, 200), default=0.0, help="Motion blur, in pixels."
+)
+@click.option(
+    "--light", type=_Number(0, 4), default=1.0, help="Shadows, haze and noise; 0 for none."
+)
+@click.option(
+    "--height-noise", type=_Number(0, 0.4), default=0.1, help="Of the log, as a share (1σ)."
+)
+@click.option(
+    "--yaw-noise", "yaw_noise_deg", type=_Number(0, 360), default=5.0, help="Of the log (1σ)."
+)
+@click.option(
+    "--tilt-noise", "tilt_noise_deg", type=_Number(0, 10), default=2.0, help="Of the log (1σ)."
+)
+@click.option(
+    "--prior-radius", "prior_radius_m", type=_Number(0, 1e5), default=100.0, help="In aided.csv."
+)
+@click.option(
+    "--unlogged",
+    type=click.Choice(["agl_m", "yaw_deg", "pitch_deg", "roll_deg"], case_sensitive=False),
+    multiple=True,
+    help="A column that the aircraft does not log. Repeatable.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="Seeds every random choice.")
+def simulate(
+    imagery: Path,
+    output: Path,
+    dem: Path | None,
+    other_date: Path | None,
+    route: Path | None,
+    camera: Path | None,
+    **flight: Any,
+) -> None:
+    """Render a flight with known poses over a GeoTIFF, to rehearse a route."""
+    from uav_matcher.camera import Camera
+    from uav_matcher.flights.simulate import DEFAULT_CAMERA, Scene, Simulation, simulate_flight
+
+    lens = Camera.load(camera) if camera else DEFAULT_CAMERA
+    simulate_flight(Scene(imagery, dem, other_date, route), output, Simulation(**flight), lens)
+    click.echo(f"Wrote {output / 'aided.csv'}, cold.csv and bare.csv, for `locate`")
 
 
 @main.command()

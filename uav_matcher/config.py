@@ -118,7 +118,10 @@ class MapSettings(_Section):
 class LocalizeSettings(_Section):
     """How a frame is matched, and what counts as a fix."""
 
-    max_keypoints: int = _number(500, 50, 20_000, "Keypoints described per search of the map.")
+    dense_grid: bool = _setting(
+        True, "Search the map's dense grid too. False keeps to plain DOG+Rot.", type="boolean"
+    )
+    max_keypoints: int = _number(500, 50, 20_000, "Keypoints described per DOG+Rot search.")
     max_sigma_m: float = _number(
         10.0, 0.1, 10_000, "Refuse a fix less certain than this, or than 3 map pixels if more."
     )

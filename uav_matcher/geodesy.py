@@ -58,3 +58,10 @@ def map_from_camera(yaw_rad: float, pitch_rad: float, roll_rad: float) -> np.nda
     pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
     roll = np.array([[cr, 0, sr], [0, 1, 0], [-sr, 0, cr]])
     return _MAP_FROM_NADIR @ yaw @ pitch @ roll
+
+
+def camera_angles(rotation: np.ndarray) -> np.ndarray:
+    """Yaw, pitch and roll in radians: the inverse of `map_from_camera`, for a pitch within ±90°."""
+    turn = _MAP_FROM_NADIR @ rotation
+    yaw, roll = np.arctan2([-turn[0, 1], -turn[2, 0]], [turn[1, 1], turn[2, 2]])
+    return np.array([yaw, np.arcsin(turn[2, 1].clip(-1, 1)), roll])

@@ -52,6 +52,13 @@ class Prior:
             raise InputError("the prior's latitude, longitude or radius is out of range")
 
 
+class Method(str, Enum):
+    """Which search found a fix's place."""
+
+    GRID = "grid"
+    DOG_ROT = "dog_rot"
+
+
 @dataclass(frozen=True)
 class Fix:
     """The camera's pose. Yaw is clockwise from true north; pitch and roll are from nadir."""
@@ -69,6 +76,7 @@ class Fix:
     covariance: np.ndarray
     # Where in the frame (n, 2) the code matches lie that agree with the pose.
     inlier_xy_px: np.ndarray
+    method: Method
 
     @property
     def inliers(self) -> int:
@@ -81,6 +89,10 @@ class Fix:
     @property
     def sigma_north_m(self) -> float:
         return math.sqrt(self.covariance[1, 1])
+
+    @property
+    def correlation_east_north(self) -> float:
+        return float(self.covariance[0, 1]) / (self.sigma_east_m * self.sigma_north_m)
 
 
 class Reason(str, Enum):
@@ -101,5 +113,5 @@ class Reason(str, Enum):
 class Refusal:
     reason: Reason
     detail: str
-    # The score of the best place that was tried.
-    recognition: float = 0.0
+    # For the best place that was tried.
+    evidence: float = 0.0

@@ -34,16 +34,16 @@ def scene(rng, tilt_deg=25):
 
 
 def from_vector(vector):
-    return Pose(*np.split(vector, [3, 6, 8]))
+    return Pose(*np.split(vector, [3, 6, 8, 10]))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_jacobian_equals_finite_differences(seed):
     rng = np.random.default_rng(seed)
     pose, *evidence = scene(rng)
-    vector = np.r_[pose.position_m, pose.angles_rad, rng.normal(0, 0.05, 4)]
+    vector = np.r_[pose.position_m, pose.angles_rad, rng.normal(0, 0.05, 11)]
     misses, jacobian = linearise(from_vector(vector), Gaussian(*evidence))
-    for index, step in enumerate(1e-6 * np.eye(10)):
+    for index, step in enumerate(1e-6 * np.eye(17)):
         moved, _ = linearise(from_vector(vector + step), Gaussian(*evidence))
         np.testing.assert_allclose((moved - misses) / 1e-6, jacobian[..., index], atol=2e-3)
 
@@ -81,4 +81,4 @@ def test_a_rough_pose_survives_outliers_and_an_unknown_tilt(seed):
     points_m[35:, :2] += rng.uniform(-300, 300, (25, 2))
     core = np.argsort(np.hypot(*rays[:35, :2].T))[:8]
     poses = rough_poses(CodeMatches(rays, points_m, 1.25), core, LOOSE)
-    assert min(np.linalg.norm(pose.position_m - truth.position_m) for pose in poses) < 3
+    assert min(np.linalg.norm(pose.position_m - truth.position_m) for pose, _ in poses) < 3

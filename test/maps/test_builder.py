@@ -14,7 +14,7 @@ from support import BIN, ORIGIN, assert_refused, landscape, run, shoot
 from uav_matcher import InputError, Localizer, Prior, Settings, build_map
 from uav_matcher.config import DescriptorSettings
 from uav_matcher.features.hardnet import model_path
-from uav_matcher.flights.simulate import Ground
+from uav_matcher.flights.ground import Ground
 from uav_matcher.maps.reader import ReferenceMap
 
 

@@ -66,7 +66,7 @@ def _trial(
     reference: ReferenceMap, entry: Entry, camera: Camera, fix: Fix, keypoints: int
 ) -> Trial:
     """The frame as the localiser describes it: levelled only as far as the listing allows."""
-    attempts = plan_attempts(camera, entry.prior, reference.header)
+    attempts = plan_attempts(camera, entry.prior, reference.header, dense_grid=False)
     attempt = min(attempts, key=lambda a: abs(math.log(a.pose.position_m[2] / max(fix.agl_m, 1))))
     flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
     view = render(Frame(read_grey(entry.path), camera), attempt.pose, attempt.window, flat_m)
@@ -84,8 +84,7 @@ def _trial(
     step = coarsening(math.sqrt(area_m2(bounds_m) / _LARGEST_PICTURE_PX) / pixel_m)
     margin_m = np.array([-1, -1, 1, 1]) * MARGIN_PX * pixel_m * step
     window = Window.covering(tuple(bounds_m + margin_m), pixel_m * step)
-    picture_px = ground_m / [window.pixel_m, -window.pixel_m] - 0.5 - (window.column, window.row)
-    view_from_picture = cv2.findHomography(picture_px, view_px, cv2.LMEDS)[0]
+    view_from_picture = cv2.findHomography(window.xy_px(ground_m), view_px, cv2.LMEDS)[0]
 
     left_deg = math.hypot(
         fix.pitch_deg - (entry.prior.pitch_deg or 0), fix.roll_deg - (entry.prior.roll_deg or 0)

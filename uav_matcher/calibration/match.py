@@ -10,7 +10,7 @@ from uav_matcher.calibration.changes import shrink
 from uav_matcher.calibration.homography import jacobians, transfer
 from uav_matcher.calibration.tentative import find_tentative
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.localize.checks import LEAST_RECOGNITION
+from uav_matcher.localize.checks import LEAST_EVIDENCE
 from uav_matcher.localize.recognise import recognise_pieces
 
 # Larger images are shrunk to this.
@@ -70,7 +70,7 @@ def match_images(image_a: np.ndarray, image_b: np.ndarray, extractor: Extractor)
     # Laid on one another, the two need neither SIFT's unsteady angles nor its scale invariance.
     a = a.shrunk(1 / scale)
     b = b.shrunk(scale).laid_on(a, first.a_from_b)
-    if recognise_pieces(extractor.network, b.image, a.image)[0] < LEAST_RECOGNITION:
+    if recognise_pieces(extractor.network, b.image, a.image).points.sum() < LEAST_EVIDENCE:
         return _NONE
     return max(first, _match(a, b, extractor, upright=True)[0], key=lambda m: len(m.xy_a_px))
 

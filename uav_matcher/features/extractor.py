@@ -45,6 +45,15 @@ class Extractor:
         """Unit descriptors (scales, n, 128), before pooling."""
         if self.settings.base == "sift":
             return describe_sift(image, keypoints, scales)
+        return self._run_network(image, keypoints, scales)
+
+    def describe_squares(self, image: np.ndarray, keypoints: Keypoints) -> np.ndarray:
+        """The dense grid's descriptors (n, 128): the network at scale 1, whatever the settings."""
+        return self._run_network(image, keypoints, [1.0])[0]
+
+    def _run_network(
+        self, image: np.ndarray, keypoints: Keypoints, scales: Sequence[float]
+    ) -> np.ndarray:
         pyramid = build_pyramid(image)
         stack = np.empty((len(scales), len(keypoints), DESCRIPTOR_SIZE), np.float32)
         for descriptors, scale in zip(stack, scales, strict=True):

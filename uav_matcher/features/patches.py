@@ -28,6 +28,27 @@ def keypoint_patches(pyramid: list[np.ndarray], keypoints: Keypoints, scale: flo
     return fill_holes(cut_patches(pyramid, keypoints.xy_px, axes))
 
 
+def cover(image: np.ndarray, xy_px: np.ndarray, side_px: np.ndarray | float) -> np.ndarray:
+    """The share of each upright square that lies on the image's data."""
+    table = cv2.integral(np.isfinite(image).astype(np.uint8))
+    (left, top), (right, bottom) = (
+        np.rint(xy_px.T + way * np.divide(side_px, 2))
+        .astype(int)
+        .clip(0, [[n] for n in image.shape[::-1]])
+        for way in (-1, 1)
+    )
+    inside = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
+    return inside / np.square(side_px)
+
+
+def squares(
+    xy_px: np.ndarray, side_px: np.ndarray | float, angle_rad: np.ndarray | float
+) -> Keypoints:
+    """Keypoints whose patches have this side at scale 1."""
+    ones = np.ones(len(xy_px))
+    return Keypoints(xy_px, ones * side_px / SIDE_PER_SIZE, ones * angle_rad, ones)
+
+
 def patch_axes(side_px: np.ndarray, angle_rad: np.ndarray) -> np.ndarray:
     """(n, 2, 2) matrices that take a step in the patch to a step in the image."""
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)

@@ -43,6 +43,12 @@ def draw_landscape(width_m: float, height_m: float, seed: int, date: int = 0) ->
     return np.clip(image * (1 + lasting + passing)[:, :, None], 0, 255).astype(np.uint8)
 
 
+def rolling_hills(east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
+    """Heights that span 60 m, with slopes of up to 20°."""
+    swell = np.sin(east_m / 90 + 1) * np.cos(north_m / 120)
+    return 300 + 22 * swell + 8 * np.sin((east_m + 2 * north_m) / 110)
+
+
 def smooth_noise(shape: tuple[int, ...], grain_px: int, rng: np.random.Generator) -> np.ndarray:
     coarse = rng.standard_normal([side // grain_px + 2 for side in shape[:2]], dtype=np.float32)
     return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)

@@ -22,11 +22,12 @@ _FIX_COLUMNS = {
     "yaw_deg": 2,
     "pitch_deg": 2,
     "roll_deg": 2,
-    "sigma_east_m": 2,
-    "sigma_north_m": 2,
+    "sigma_east_m": 3,
+    "sigma_north_m": 3,
+    "correlation_east_north": 3,
     "inliers": 0,
 }
-_COLUMNS = ["frame", "time_s", "status", *_FIX_COLUMNS, "latency_ms", "error_m", "detail"]
+_COLUMNS = ["frame", "time_s", "status", *_FIX_COLUMNS, "method", "latency_ms", "error_m", "detail"]
 
 
 def save_run(
@@ -61,6 +62,7 @@ def _row(result: Result) -> dict[str, object]:
     }
     if not isinstance(fix := result.outcome, Fix):
         return row | {"detail": _as_text(fix.detail)}
+    row["method"] = fix.method.value
     return row | {name: _rounded(getattr(fix, name), n) for name, n in _FIX_COLUMNS.items()}
 
 

@@ -12,6 +12,7 @@ from uav_matcher.errors import InputError
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
 from uav_matcher.geodesy import distance_m
+from uav_matcher.localize.agreement import Agreement
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.records import Fix, Frame, Reason, Refusal
 
@@ -37,17 +38,21 @@ class Result:
 
 
 def locate_flight(
-    localizer: Localizer, listing: Path | str, camera: Camera | Path | str | None = None
+    localizer: Localizer,
+    listing: Path | str,
+    camera: Camera | Path | str | None = None,
+    independent: bool = False,
 ) -> list[Result]:
     """One result per row. `camera` defaults to the camera.yaml beside the listing."""
     entries = read_listing(listing)
     if not isinstance(camera, Camera):
         camera = Camera.load(camera or Path(listing).with_name("camera.yaml"))
     progress = tqdm(entries, "Locating", unit="frame", disable=None)
-    return [locate_entry(localizer, entry, camera) for entry in progress]
+    locator = localizer if independent else Agreement(localizer)
+    return [locate_entry(locator, entry, camera) for entry in progress]
 
 
-def locate_entry(localizer: Localizer, entry: Entry, camera: Camera) -> Result:
+def locate_entry(locator: Localizer | Agreement, entry: Entry, camera: Camera) -> Result:
     try:
         image = read_grey(entry.path)
     except InputError as error:
@@ -57,7 +62,7 @@ def locate_entry(localizer: Localizer, entry: Entry, camera: Camera) -> Result:
     except InputError as error:
         return _bad_frame(entry, Reason.CAMERA_MISMATCH, f"{entry.path}: {error}")
     start_s = time.perf_counter()
-    outcome = localizer.locate(frame, entry.prior)
+    outcome = locator.locate(frame, entry.prior)
     return Result(entry, outcome, 1000 * (time.perf_counter() - start_s))
 
 

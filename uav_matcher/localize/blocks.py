@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from uav_matcher.localize.channels import channels
 from uav_matcher.localize.view import View
 
-_BLOCK_PX = 16
+BLOCK_PX = 16
 _REACH_PX = 10
 _MOST_BLOCKS = 250
 _SHIFTS_PX = np.arange(-_REACH_PX, _REACH_PX + 1)
-_EDGE_DIRECTIONS = np.radians([0, 45, 90, 135])
 
 # The model of a block: with this chance its ground has not changed, and then its true shift
 # scores this many standard deviations above the others.
@@ -64,24 +64,24 @@ class Blocks:
 
 def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
     """`picture` lies on the view's window. None if the two share no whole block."""
-    corners = _block_corners(np.isfinite(view.image) & np.isfinite(picture))
+    corners = block_corners(np.isfinite(view.image) & np.isfinite(picture))
     if not len(corners):
         return None
-    seen = _edge_channels(view.image)
-    mapped = np.pad(_edge_channels(picture), [(_REACH_PX,), (_REACH_PX,), (0,)])
-    side = _BLOCK_PX + 2 * _REACH_PX
+    seen = channels(view.image)
+    mapped = np.pad(channels(picture), [(_REACH_PX,), (_REACH_PX,), (0,)])
+    side = BLOCK_PX + 2 * _REACH_PX
     scores = np.array(
         [
             cv2.matchTemplate(
                 mapped[y : y + side, x : x + side],
-                seen[y : y + _BLOCK_PX, x : x + _BLOCK_PX],
+                seen[y : y + BLOCK_PX, x : x + BLOCK_PX],
                 cv2.TM_CCOEFF,
             )[::-1].T
             for x, y in corners
         ],
         float,
     )
-    centres_px = corners + (_BLOCK_PX - 1) / 2
+    centres_px = corners + (BLOCK_PX - 1) / 2
     rays = view.rays(centres_px)
     east, north, up = view.pose.map_from_camera @ rays.T
     slack_px = np.hypot(1, _RELIEF_M * np.hypot(east, north) / up / view.window.pixel_m)
@@ -96,18 +96,9 @@ def _odds(scores: np.ndarray) -> np.ndarray:
     return 1 - _UNCHANGED + _UNCHANGED * odds / odds.mean(axis=(1, 2), keepdims=True)
 
 
-def _block_corners(valid: np.ndarray) -> np.ndarray:
+def block_corners(valid: np.ndarray) -> np.ndarray:
     """Top left corners of a grid of blocks that lie wholly on data."""
-    stride = max(_BLOCK_PX, round(np.sqrt(valid.sum() / _MOST_BLOCKS)))
-    block = np.ones((_BLOCK_PX, _BLOCK_PX), np.uint8)
+    stride = max(BLOCK_PX, round(np.sqrt(valid.sum() / _MOST_BLOCKS)))
+    block = np.ones((BLOCK_PX, BLOCK_PX), np.uint8)
     whole = cv2.erode(valid.astype(np.uint8), block, anchor=(0, 0), borderValue=0)
     return np.argwhere(whole[2::stride, 2::stride])[:, ::-1] * stride + 2
-
-
-def _edge_channels(image: np.ndarray) -> np.ndarray:
-    """Edge strength in four directions, blind to sign and contrast: seasons change both."""
-    across, down = (np.nan_to_num(cv2.Sobel(image, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
-    edges = [cv2.addWeighted(across, np.cos(a), down, np.sin(a), 0) for a in _EDGE_DIRECTIONS]
-    channels = cv2.GaussianBlur(np.abs(cv2.merge(edges)), (5, 5), 0.8)
-    strength = np.sqrt(np.einsum("yxc,yxc->yx", channels, channels))
-    return channels / (strength + 0.5 * strength[np.isfinite(image)].mean() + 1e-9)[:, :, None]

@@ -3,46 +3,43 @@
 import math
 from operator import attrgetter
 
-import numpy as np
-
 from uav_matcher.config import LocalizeSettings
-from uav_matcher.localize.verify import Candidate
+from uav_matcher.localize.verify import LEAST_INLIERS, Candidate
 from uav_matcher.maps.format import Header
 from uav_matcher.records import Prior, Reason, Refusal
 
 # Set well above what frames with no true match reach: see benchmarks/no_match.py.
-LEAST_RECOGNITION = 9.0
-_LEAST_INLIERS = 3
+LEAST_EVIDENCE = 9.0
 # Another place with this share of the best one's recognition makes the choice a guess.
 _RIVAL_SHARE = 0.6
 
-_recognition = attrgetter("recognition")
+_evidence = attrgetter("evidence")
 
 
-def convincing(candidate: Candidate) -> bool:
-    enough_inliers = len(candidate.inlier_rays) >= _LEAST_INLIERS
-    return enough_inliers and candidate.recognition >= LEAST_RECOGNITION
+def _convincing(candidate: Candidate) -> bool:
+    enough_inliers = len(candidate.inlier_rays) >= LEAST_INLIERS
+    return enough_inliers and candidate.evidence >= LEAST_EVIDENCE
 
 
 def judge(
     candidates: list[Candidate], prior: Prior, header: Header, settings: LocalizeSettings
 ) -> Candidate | Refusal:
-    highest = max(map(_recognition, candidates), default=0.0)
-    if not any(map(convincing, candidates)):
-        needs = f"a fix needs {LEAST_RECOGNITION:g}, and {_LEAST_INLIERS} inliers"
+    highest = max(map(_evidence, candidates), default=0.0)
+    if not any(map(_convincing, candidates)):
+        needs = f"a fix needs {LEAST_EVIDENCE:g}, and {LEAST_INLIERS} inliers"
         return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
 
     # The prior may choose between equals, but never promotes a much weaker place.
-    strongest = max(map(_recognition, filter(convincing, candidates)))
-    contenders = [c for c in candidates if c.recognition >= _RIVAL_SHARE * strongest]
+    strongest = max(map(_evidence, filter(_convincing, candidates)))
+    contenders = [c for c in candidates if c.evidence >= _RIVAL_SHARE * strongest]
     contenders = [c for c in contenders if _fits_position_prior(c, prior, header)]
-    best = max(filter(convincing, contenders), key=_recognition, default=None)
+    best = max(filter(_convincing, contenders), key=_evidence, default=None)
     if best is None:
         return Refusal(
             Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle", highest
         )
 
-    sigma_m = _sigma_m(best)
+    sigma_m = best.estimate.sigma_m
     limit_m = max(settings.max_sigma_m, 3 * header.pixel_m)
     if not sigma_m <= limit_m:
         return Refusal(
@@ -52,19 +49,14 @@ def judge(
     for rival in contenders:
         apart_m = math.dist(rival.pose.position_m[:2], best.pose.position_m[:2])
         # Within their joint doubt, two poses are one answer.
-        if apart_m > min(3 * math.hypot(sigma_m, _sigma_m(rival)), 2.5 * limit_m):
+        if apart_m > min(3 * math.hypot(sigma_m, rival.estimate.sigma_m), 2.5 * limit_m):
             return Refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit", highest)
     return best
-
-
-def _sigma_m(candidate: Candidate) -> float:
-    """The horizontal sigma in the worst direction, without the map's own error."""
-    return math.sqrt(np.linalg.eigvalsh(candidate.covariance[:2, :2])[1])
 
 
 def _fits_position_prior(candidate: Candidate, prior: Prior, header: Header) -> bool:
     if prior.lat is None or prior.lon is None or prior.radius_m is None:
         return True
     centre_m = header.origin.to_east_north(prior.lat, prior.lon)
-    slack_m = 3 * math.hypot(_sigma_m(candidate), header.georeference_sigma_m)
+    slack_m = 3 * math.hypot(candidate.estimate.sigma_m, header.georeference_sigma_m)
     return math.dist(candidate.pose.position_m[:2], centre_m) <= prior.radius_m + slack_m

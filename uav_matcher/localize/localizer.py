@@ -12,16 +12,19 @@ from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
 from uav_matcher.features.smear import unsmeared
-from uav_matcher.localize.checks import convincing, judge
+from uav_matcher.localize import checks
+from uav_matcher.localize.places import matched_again, places_by_grid, places_by_keypoints
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
-from uav_matcher.localize.search import find_matches, vote
-from uav_matcher.localize.verify import Candidate, Verifier
+from uav_matcher.localize.search import Searcher
+from uav_matcher.localize.verify import OVERWHELMING, Candidate, Verifier
 from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
-from uav_matcher.maps.format import NORTH_UP, ORIENTED, Header
+from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
 _FEWEST_KEYPOINTS = 10
+# Resampling leaves the map's picture off by about this much, even where the imagery is exact.
+_PICTURE_SIGMA_PX = 0.005
 
 _log = logging.getLogger(__name__)
 
@@ -33,48 +36,83 @@ class Localizer:
         """The model and the descriptor settings come from the map, whatever `settings` says."""
         settings = settings or Settings()
         self.map = ReferenceMap(map_path)
-        self._extractor = Extractor(
+        extractor = Extractor(
             self.map.model, str(map_path), self.map.header.descriptor, settings.runtime
         )
+        self.network, self._searcher = extractor.network, Searcher(self.map, extractor)
         self.settings = _in_effect(settings, self.map.header, self.provider)
 
     @property
     def provider(self) -> str:
         """Where the network really runs: tensorrt, cuda or cpu."""
-        return self._extractor.network.provider
+        return self.network.provider
 
     def locate(self, frame: Frame, prior: Prior | None = None) -> Fix | Refusal:
         prior = prior or Prior()
+        found = self.search(frame, prior)
+        verdict = found if isinstance(found, Refusal) else self.judge(found, prior)
+        return verdict if isinstance(verdict, Refusal) else self.fix(frame, prior, verdict)
+
+    def search(self, frame: Frame, prior: Prior) -> list[Candidate] | Refusal:
+        """Every pose that was tried, in ever wider searches, until one would be a fix."""
         if not looks_down(levelling_pose(prior, 1)):
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
 
         # Undo motion blur. What looked like it may be a pattern on the ground, so the frame as
         # taken gets a search too.
-        attempts = plan_attempts(frame.camera, prior, self.map.header)
+        header, dense_grid = self.map.header, self.settings.localize.dense_grid
+        attempts = plan_attempts(frame.camera, prior, header, dense_grid)
         searches = [(frame, attempt) for attempt in attempts]
         if (image := unsmeared(frame.image)) is not None:
             sharp = Frame(image, frame.camera.resized(*image.shape[::-1]))
             searches = [(sharp, attempt) for attempt in attempts] + searches[:1]
 
-        # Search until some place convinces; the judge then sees every place that was tried.
         candidates: list[Candidate] = []
         refusals: list[Refusal] = []
         for version, attempt in searches:
-            found = self._search(version, prior, attempt)
+            found = self._attempt(version, prior, attempt)
             if isinstance(found, Refusal):
                 refusals.append(found)
                 continue
             candidates += found
-            if any(map(convincing, found)):
+            beyond_doubt = any(candidate.evidence > OVERWHELMING for candidate in found)
+            if beyond_doubt or isinstance(self.judge(candidates, prior), Candidate):
                 break
-        if refusals and not candidates:
-            return refusals[0]
+        # The grid takes any frame, even a blank one, so it is the keypoints that name the cause.
+        by_keypoints = sum(not attempt.sweep for _, attempt in searches)
+        return refusals[0] if len(refusals) >= by_keypoints and not candidates else candidates
 
-        verdict = judge(candidates, prior, self.map.header, self.settings.localize)
-        return verdict if isinstance(verdict, Refusal) else self._fix(frame, verdict)
+    def judge(self, candidates: list[Candidate], prior: Prior) -> Candidate | Refusal:
+        return checks.judge(candidates, prior, self.map.header, self.settings.localize)
 
-    def _search(self, frame: Frame, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
+    def fix(self, frame: Frame, prior: Prior, accepted: Candidate) -> Fix | Refusal:
+        # A closer look may show hills, and with them more doubt.
+        candidate = self.judge([self._verifier(accepted.frame, prior).finished(accepted)], prior)
+        if isinstance(candidate, Refusal):
+            return candidate
+        header, pose = self.map.header, candidate.pose
+        east_m, north_m, up_m = pose.position_m.tolist()
+        lat, lon = header.origin.to_lat_lon(east_m, north_m)
+        below_m = self.map.heights_m(np.array([[east_m]]), np.array([[north_m]])).item()
+        yaw_deg, pitch_deg, roll_deg = map(math.degrees, pose.angles_rad)
+        map_variance = header.georeference_sigma_m**2 + (_PICTURE_SIGMA_PX * header.pixel_m) ** 2
+        camera = frame.camera.resized(*frame.image.shape[::-1])
+        return Fix(
+            lat=lat,
+            lon=lon,
+            agl_m=up_m - (candidate.ground_m if math.isnan(below_m) else below_m),
+            yaw_deg=(yaw_deg - header.origin.true_north_deg(east_m, north_m)) % 360,
+            pitch_deg=pitch_deg,
+            roll_deg=roll_deg,
+            position_m=pose.position_m,
+            map_from_camera=pose.map_from_camera,
+            covariance=candidate.estimate.covariance + np.diag([map_variance] * 3 + [0.0] * 3),
+            inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
+            method=candidate.method,
+        )
+
+    def _attempt(self, frame: Frame, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
         tiles = self.map.tiles_within(attempt.bounds_m)
         if not tiles:
             return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")
@@ -83,44 +121,24 @@ class Localizer:
         flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
         view = render(frame, attempt.pose, attempt.window, flat_m)
 
-        # A known heading turns the patches more reliably than SIFT's orientation does.
-        keypoints, layer = detect(view.image), ORIENTED
-        if attempt.yaw_rad is not None:
-            keypoints, layer = keypoints.turned_to(-attempt.yaw_rad), NORTH_UP
-        keypoints = keypoints[: self.settings.localize.max_keypoints]
-        if len(keypoints) < _FEWEST_KEYPOINTS:
-            return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
-
         # Describe, search by Hamming distance, re-rank, and let the matches vote for places.
-        descriptors = self._extractor.describe(view.image, keypoints)
-        codes = self._extractor.encode(descriptors)
-        matches = find_matches(view, keypoints, descriptors, codes, self.map, layer, tiles)
-        places = vote(view, matches, attempt.scales)
+        if attempt.sweep:
+            places = places_by_grid(self._searcher, view, attempt.sweep, tiles, attempt.scales)
+        else:
+            keypoints = detect(view.image)[: self.settings.localize.max_keypoints]
+            if len(keypoints) < _FEWEST_KEYPOINTS:
+                return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
+            places = places_by_keypoints(self._searcher, view, keypoints, tiles, attempt.scales)
+        if self.settings.localize.dense_grid:
+            places = [again for p in places if (again := matched_again(self._searcher, view, p))]
 
         # Fit a pose at each place, and test it against the map's picture.
-        constraints = pose_prior(prior, self.map.header, self.settings.localize)
-        verifier = Verifier(frame, constraints, self.map, self._extractor.network)
+        verifier = self._verifier(frame, prior)
         return [candidate for place in places for candidate in verifier.candidates(place)]
 
-    def _fix(self, frame: Frame, candidate: Candidate) -> Fix:
-        header, pose = self.map.header, candidate.pose
-        east_m, north_m, _ = pose.position_m.tolist()
-        lat, lon = header.origin.to_lat_lon(east_m, north_m)
-        yaw_deg, pitch_deg, roll_deg = map(math.degrees, pose.angles_rad)
-        map_variance = header.georeference_sigma_m**2 + (header.pixel_m / 2) ** 2
-        camera = frame.camera.resized(*frame.image.shape[::-1])
-        return Fix(
-            lat=lat,
-            lon=lon,
-            agl_m=candidate.agl_m,
-            yaw_deg=(yaw_deg - header.origin.true_north_deg(east_m, north_m)) % 360,
-            pitch_deg=pitch_deg,
-            roll_deg=roll_deg,
-            position_m=pose.position_m,
-            map_from_camera=pose.map_from_camera,
-            covariance=candidate.covariance + np.diag([map_variance] * 3 + [0.0] * 3),
-            inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
-        )
+    def _verifier(self, frame: Frame, prior: Prior) -> Verifier:
+        constraints = pose_prior(prior, self.map.header, self.settings.localize)
+        return Verifier(frame, constraints, self.map, self.network)
 
 
 def _in_effect(asked: Settings, header: Header, provider: str) -> Settings:

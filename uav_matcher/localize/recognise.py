@@ -5,6 +5,7 @@ a piece resembles its neighbours as much as its own counterpart, and earns nothi
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,15 +19,36 @@ _MOST_PIECES = 160
 _LEAST_COVER = 0.75
 # A lead in cosine similarity that earns a full point. No piece earns more, however striking.
 _CLEAR_LEAD = 0.12
+# A score in this range is worth more looks, at these sides and angles, whose errors average out.
+_DOUBTFUL = (2.5, 16.0)
+_MORE_LOOKS = ((20, np.radians(45)), (40, np.radians(135)), (28, np.radians(270)))
+
+
+class Pieces(NamedTuple):
+    """The recognised pieces of an image, whose points add up to the number of separate ones."""
+
+    points: np.ndarray
+    xy_px: np.ndarray
+    stride_px: int
 
 
 @dataclass(frozen=True)
 class Recognition:
-    """`score` is about the number of separate pieces recognised; `centres_m` says where."""
+    """`Pieces` on the map."""
 
-    score: float
+    points: np.ndarray
     centres_m: np.ndarray
     reach_m: float
+
+    @property
+    def score(self) -> float:
+        return float(self.points.sum())
+
+    @property
+    def spread_m(self) -> float:
+        """The standard deviation of the recognised ground, in its narrowest direction."""
+        scatter = np.cov(self.centres_m.T, aweights=self.points, bias=True)
+        return float(np.sqrt(max(np.linalg.eigvalsh(scatter)[0], 0)))
 
     def covers(self, points_m: np.ndarray) -> np.ndarray:
         apart_m = np.abs(points_m[:, None, :2] - self.centres_m).max(axis=2)
@@ -35,31 +57,37 @@ class Recognition:
 
 def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
     """`picture` lies on the view's window."""
-    score, xy_px, stride_px = recognise_pieces(network, view.image, picture)
+    points, xy_px, stride_px = recognise_pieces(network, view.image, picture)
     reach_m = max(_PIECE_PX, stride_px) / 2 * view.window.pixel_m
-    return Recognition(score, view.window.east_north_m(xy_px), reach_m)
+    return Recognition(points, view.window.east_north_m(xy_px), reach_m)
 
 
-def recognise_pieces(
-    network: HardNet, image: np.ndarray, picture: np.ndarray
-) -> tuple[float, np.ndarray, int]:
-    """For two images on one grid: the score, the recognised pieces' centres, and their spacing."""
+def recognise_pieces(network: HardNet, image: np.ndarray, picture: np.ndarray) -> Pieces:
+    """For two images on one grid."""
     shared = np.isfinite(image) & np.isfinite(picture)
     stride = max(_PIECE_PX // 3, int(np.sqrt(shared.sum() / _MOST_PIECES)))
     cover = cv2.blur(shared.astype(np.float32), (_PIECE_PX,) * 2, borderType=cv2.BORDER_CONSTANT)
     xy_px = np.argwhere(cover[::stride, ::stride] > _LEAST_COVER)[:, ::-1] * stride
     if len(xy_px) < 2:
-        return 0.0, np.empty((0, 2)), stride
+        return Pieces(np.empty(0), np.empty((0, 2)), stride)
+    greys = [np.where(shared, grey, np.float32(np.nan)) for grey in (image, picture)]
 
-    axes = patch_axes(np.full(len(xy_px), _PIECE_PX), np.zeros(len(xy_px)))
-    seen, mapped = (
-        network(fill_holes(cut_patches([np.where(shared, grey, np.float32(np.nan))], xy_px, axes)))
-        for grey in (image, picture)
-    )
-    likeness = seen @ mapped.T
-    own = likeness.diagonal().copy()
-    np.fill_diagonal(likeness, -1)
-    lead = own - np.maximum(likeness.max(axis=0), likeness.max(axis=1))
+    def look(side_px: int, angle_rad: float) -> np.ndarray:
+        axes = patch_axes(np.full(len(xy_px), side_px), np.full(len(xy_px), angle_rad))
+        seen, mapped = (network(fill_holes(cut_patches([grey], xy_px, axes))) for grey in greys)
+        return seen @ mapped.T
+
     # Overlapping pieces are not separate witnesses.
-    score = np.clip(lead / _CLEAR_LEAD, 0, 1).sum() * min(stride / _PIECE_PX, 1)
-    return float(score), xy_px[lead > 0], stride
+    worth = min(stride / _PIECE_PX, 1)
+    likeness = look(_PIECE_PX, 0)
+    if _DOUBTFUL[0] < worth * _points(likeness).sum() < _DOUBTFUL[1]:
+        likeness = np.mean([likeness, *(look(*way) for way in _MORE_LOOKS)], axis=0)
+    points = _points(likeness)
+    return Pieces(worth * points[points > 0], xy_px[points > 0], stride)
+
+
+def _points(likeness: np.ndarray) -> np.ndarray:
+    """0 to 1 for each piece, by its counterpart's lead over every other pairing of the two."""
+    others = np.where(np.eye(len(likeness)), -1, likeness)
+    lead = likeness.diagonal() - np.maximum(others.max(axis=0), others.max(axis=1))
+    return np.clip(lead / _CLEAR_LEAD, 0, 1)

@@ -42,9 +42,12 @@ class CodeMatches:
         return self[miss_m < _INLIER_SIGMAS * self.sigma_m]
 
 
-def rough_poses(matches: CodeMatches, core: np.ndarray, prior: PosePrior) -> Iterator[Pose]:
+def rough_poses(
+    matches: CodeMatches, core: np.ndarray, prior: PosePrior
+) -> Iterator[tuple[Pose, float]]:
     """The pose near the expected tilt, and at other tilts that the matches allow.
 
+    Each comes with its count of matches over the first one's.
     `core` indexes the matches that agree in one part of the frame; poses grow from there.
     """
 
@@ -53,12 +56,14 @@ def rough_poses(matches: CodeMatches, core: np.ndarray, prior: PosePrior) -> Ite
         return fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
 
     expected, near_expected = _grow(matches, core, prior.tilt_rad)
-    yield fitted(expected, near_expected)
+    yield fitted(expected, near_expected), 1.0
     for tilt_rad, most, share in _RINGS:
         needed = max(share * near_expected.sum(), _FEWEST_FOR_ANOTHER_TILT)
         ring = [_grow(matches, core, prior.tilt_rad + tilt_rad * way) for way in _DIRECTIONS]
         ring.sort(key=lambda start: -start[1].sum())
-        yield from (fitted(pose, near) for pose, near in ring[:most] if near.sum() >= needed)
+        for pose, near in ring[:most]:
+            if near.sum() >= needed:
+                yield fitted(pose, near), near.sum() / max(near_expected.sum(), 1)
 
 
 def _grow(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Hamming search in the map, and the vote that turns its matches into a few places."""
+"""Hamming search in the map: a view's keypoints among its keypoints, or probes in its grid."""
 
 from dataclasses import dataclass
 
@@ -6,19 +6,21 @@ import numpy as np
 
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import Keypoints
+from uav_matcher.features.extractor import Extractor
+from uav_matcher.features.quantise import quantise
 from uav_matcher.features.rerank import SHORTLIST, rerank
-from uav_matcher.localize.groups import agreeing_groups, as_complex
 from uav_matcher.localize.view import View
+from uav_matcher.maps.dense import GRID_CODE, Level
+from uav_matcher.maps.format import ORIENTED
 from uav_matcher.maps.grid import Tile
 from uav_matcher.maps.reader import ReferenceMap
 
 _NEIGHBOURS = 3
 _TILES_PER_SCAN = 32
-# Keypoints of the same thing lie this far apart, in view pixels.
-PLACE_PX = 5
-_PLACES = 3
-# A place with fewer than this share of the best one's votes is not worth verifying.
-_RIVAL_SHARE = 0.35
+# Grid patches within this many steps of each other show one place.
+_SAME_PLACE_STEPS = 2.5
+# Among those, one whose cosine is lower by this counts e times less toward the position.
+_COSINE_SCALE = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,65 +32,65 @@ class Matches:
     similarity: np.ndarray
 
     def __getitem__(self, which: np.ndarray) -> "Matches":
-        return Matches(self.xy_px[which], self.points_m[which], self.similarity[which])
+        return Matches(*(values[which] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
-class Place:
-    """All usable matches as camera rays and map points, and the `core` that votes for one place."""
+class Searcher:
+    reference: ReferenceMap
+    extractor: Extractor
 
-    rays: np.ndarray
-    points_m: np.ndarray
-    core: np.ndarray
-    # The size on the ground of a pixel of the view, if this is the place.
-    pixel_m: float
+    @property
+    def pixel_m(self) -> float:
+        return self.reference.header.pixel_m
+
+    def match_keypoints(self, view: View, keypoints: Keypoints, tiles: list[Tile]) -> Matches:
+        """Each keypoint's likest landmarks."""
+        descriptors = self.extractor.describe(view.image, keypoints)
+        landmarks = self._shortlists(self.extractor.encode(descriptors), ORIENTED, tiles)
+        landmarks, cosines = rerank(descriptors, landmarks, landmarks["code"], _NEIGHBOURS)
+        return _matches(view, keypoints, landmarks, cosines)
+
+    def match_probes(
+        self, view: View, probes: Keypoints, level: Level, tiles: list[Tile]
+    ) -> Matches:
+        """Each probe's likest places, which lie between the grid's points."""
+        descriptors = self.extractor.describe_squares(view.image, probes)
+        landmarks = self._shortlists(quantise(descriptors, GRID_CODE, 1), level.layer, tiles)
+        landmarks, cosines = rerank(descriptors, landmarks, landmarks["code"], SHORTLIST)
+
+        points_m = landmarks["point_m"].astype(float)
+        apart_m = np.linalg.norm(points_m[:, :, None, :2] - points_m[:, None, :, :2], axis=3)
+        same = apart_m < _SAME_PLACE_STEPS * level.step_px * self.pixel_m
+        weights = same * np.exp(cosines.astype(float) / _COSINE_SCALE)[:, None]
+        landmarks["point_m"] = weights @ points_m / weights.sum(axis=2, keepdims=True)
+        first = ~np.tril(same, -1).any(axis=2)
+        kept = first & (first.cumsum(axis=1) <= _NEIGHBOURS)
+        return _matches(view, probes, landmarks, np.where(kept, cosines, np.nan))
+
+    def _shortlists(self, codes: np.ndarray, layer: str, tiles: list[Tile]) -> np.ndarray:
+        """Each code's nearest landmarks. The map is scanned in parts, so memory does not grow."""
+        landmarks = self.reference.landmarks(layer, [])[None].repeat(len(codes), axis=0)
+        distances = np.empty(landmarks.shape, np.int32)
+        for start in range(0, len(tiles), _TILES_PER_SCAN):
+            part = self.reference.landmarks(layer, tiles[start : start + _TILES_PER_SCAN])
+            if len(part) and len(codes):
+                index, distance = kernels.nearest(codes, part["code"], min(SHORTLIST, len(part)))
+                landmarks = np.hstack([landmarks, part[index]])
+                distances = np.hstack([distances, distance])
+                best = np.argsort(distances, axis=1, kind="stable")[:, :SHORTLIST]
+                landmarks = np.take_along_axis(landmarks, best, axis=1)
+                distances = np.take_along_axis(distances, best, axis=1)
+        return landmarks
 
 
-def find_matches(
-    view: View,
-    keypoints: Keypoints,
-    descriptors: np.ndarray,
-    codes: np.ndarray,
-    reference: ReferenceMap,
-    layer: str,
-    tiles: list[Tile],
+def _matches(
+    view: View, keypoints: Keypoints, landmarks: np.ndarray, cosines: np.ndarray
 ) -> Matches:
-    """Each descriptor's likest landmarks. The map is scanned in parts, so memory does not grow."""
-    landmarks = reference.landmarks(layer, [])[None].repeat(len(codes), axis=0)
-    distances = np.empty(landmarks.shape, np.int32)
-    for start in range(0, len(tiles), _TILES_PER_SCAN):
-        part = reference.landmarks(layer, tiles[start : start + _TILES_PER_SCAN])
-        if len(part):
-            index, distance = kernels.nearest(codes, part["code"], min(SHORTLIST, len(part)))
-            landmarks = np.hstack([landmarks, part[index]])
-            distances = np.hstack([distances, distance])
-            best = np.argsort(distances, axis=1, kind="stable")[:, :SHORTLIST]
-            landmarks = np.take_along_axis(landmarks, best, axis=1)
-            distances = np.take_along_axis(distances, best, axis=1)
-
-    landmarks, cosines = rerank(descriptors, landmarks, landmarks["code"], _NEIGHBOURS)
-    order = np.argsort(-cosines, axis=None, kind="stable")
+    """From each keypoint's row of landmarks, without those whose cosine is NaN."""
+    order = np.argsort(-cosines, axis=None, kind="stable")[: np.isfinite(cosines).sum()]
     found, seen = landmarks.ravel()[order], keypoints[order // max(np.size(cosines, 1), 1)]
     scale = found["size_m"] / (seen.size_px * view.window.pixel_m)
     # Keypoint angles run clockwise, and complex ones the other way.
-    similarity = scale * np.exp(1j * (seen.angle_rad - found["angle_rad"]))
-    return Matches(seen.xy_px, found["point_m"].astype(float), similarity.astype(np.complex64))
-
-
-def vote(view: View, matches: Matches, scales: tuple[float, float]) -> list[Place]:
-    """The best place and its rivals. `scales` bounds the true height over the view's."""
-    # A landmark that attracts many codes gets one vote, by the nearest.
-    matches = matches[np.sort(np.unique(as_complex(matches.points_m), return_index=True)[1])]
-    scale = np.abs(matches.similarity)
-    matches = matches[(scale > scales[0] / 1.25) & (scale < scales[1] * 1.25)]
-    seen, mapped = as_complex(view.window.east_north_m(matches.xy_px)), as_complex(matches.points_m)
-    place_m = PLACE_PX * view.window.pixel_m
-
-    rays = view.rays(matches.xy_px)
-    places = [
-        Place(rays, matches.points_m, core, view.window.pixel_m * float(abs(similarity)))
-        for similarity, core in agreeing_groups(seen, mapped, matches.similarity, place_m)
-        if scales[0] <= abs(similarity) <= scales[1]
-    ]
-    places.sort(key=lambda place: -len(place.core))
-    return [p for p in places[:_PLACES] if len(p.core) >= _RIVAL_SHARE * len(places[0].core)]
+    similarity = (scale * np.exp(1j * (seen.angle_rad - found["angle_rad"]))).astype(np.complex64)
+    return Matches(seen.xy_px, found["point_m"].astype(float), similarity)

@@ -36,6 +36,11 @@ class View:
         rays = self.pose.offsets_m(self.points_m(xy_px)) @ self.pose.map_from_camera
         return rays / np.linalg.norm(rays, axis=1, keepdims=True)
 
+    def on(self, window: Window) -> np.ndarray:
+        """The image on another window."""
+        xy_px = self.window.xy_px(np.dstack(np.meshgrid(*window.axes_m()))).astype(np.float32)
+        return cv2.remap(self.image, xy_px, None, cv2.INTER_LINEAR, borderValue=np.nan)
+
 
 def looks_down(pose: Pose) -> bool:
     return bool(-pose.map_from_camera[2, 2] > math.cos(math.radians(MAX_OFF_NADIR_DEG)))

@@ -13,9 +13,11 @@ from uav_matcher.errors import InputError
 from uav_matcher.features.detect import Keypoints, detect
 from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.patches import cover, squares
+from uav_matcher.features.quantise import quantise
 from uav_matcher.files import check_output, read_bytes
+from uav_matcher.maps.dense import GRID_CODE, LEAST_COVER, LEVELS
 from uav_matcher.maps.format import (
-    NORTH_UP,
     ORIENTED,
     TERRAIN,
     TERRAIN_STEP_PX,
@@ -26,7 +28,7 @@ from uav_matcher.maps.format import (
     writing_map,
 )
 from uav_matcher.maps.grid import TILE_PX, Tile, Window
-from uav_matcher.maps.raster import Raster, Terrain, assign_tiles
+from uav_matcher.maps.raster import Raster, Terrain, assign_tiles, grey_range
 
 MAX_SIDE_M = 200_000
 MAX_TILES = 100_000
@@ -57,13 +59,13 @@ def build_map(
     header = _plan(rasters, settings, terrain is not None, model_file.name)
     too_many = f"the map would exceed {MAX_TILES:,} tiles; crop the imagery or raise map.pixel_m"
     sources = assign_tiles(rasters, header.origin, header.pixel_m, _MARGIN_PX, MAX_TILES, too_many)
-    job = _TileJob(header, extractor, terrain, _grey_range(rasters))
+    job = _TileJob(header, extractor, terrain, grey_range(rasters))
     with writing_map(output, header, model) as writer:
         landmark_bytes = 0
         for tile in tqdm(sources, "Building", unit="tile"):
             for layer, data in job.run(tile, sources[tile]).items():
                 writer.put(layer, tile, data)
-                landmark_bytes += len(data) if layer == NORTH_UP else 0
+                landmark_bytes += len(data) if layer == ORIENTED else 0
         if landmark_bytes < _FEWEST_LANDMARKS * landmark_dtype(header.descriptor.code).itemsize:
             under = f" where {dem} has heights" if dem else ""
             raise InputError(f"{paths[0]}: has no features to match{under}")
@@ -88,14 +90,6 @@ def _plan(rasters: list[Raster], settings: Settings, has_terrain: bool, model: s
         descriptor=replace(settings.descriptor, model=model),
         sources=tuple(raster.path.name for raster in rasters),
     )
-
-
-def _grey_range(rasters: list[Raster]) -> tuple[float, float]:
-    """One range for all files, so that no seam shows between them."""
-    ranges = [np.percentile(values, [0.02, 99.98]) for r in rasters if len(values := r.sample())]
-    if not ranges or np.ptp(ranges) == 0:
-        raise InputError(f"{rasters[0].path}: has no features to match: it is blank")
-    return float(np.min(ranges)), float(np.max(ranges))
 
 
 @dataclass(frozen=True)
@@ -123,8 +117,18 @@ class _TileJob:
         in_tile_px = keypoints.xy_px + 0.5 - _MARGIN_PX
         inside = ((in_tile_px >= 0) & (in_tile_px < TILE_PX)).all(axis=1)
         keypoints = keypoints[inside][:_KEYPOINTS_PER_TILE]
-        for layer, turned in ((ORIENTED, keypoints), (NORTH_UP, keypoints.turned_to(0))):
-            layers[layer] = self._landmarks(window, picture, heights_m, turned).tobytes()
+        codes = self.extractor.encode(self.extractor.describe(picture, keypoints))
+        layers[ORIENTED] = _landmarks(
+            window, heights_m, keypoints, codes, self.header.descriptor.code
+        )
+        for level in LEVELS:
+            xy_px = level.centres_px() + _MARGIN_PX
+            usable = (cover(picture, xy_px, 2) == 1) & (
+                cover(picture, xy_px, level.side_px) > LEAST_COVER
+            )
+            keypoints = squares(xy_px[usable], level.side_px, 0)
+            codes = quantise(self.extractor.describe_squares(picture, keypoints), GRID_CODE, 1)
+            layers[level.layer] = _landmarks(window, heights_m, keypoints, codes, GRID_CODE)
         return layers | encode_picture(picture[_INSIDE])
 
     def _picture(self, window: Window, rasters: list[Raster]) -> np.ndarray:
@@ -139,13 +143,14 @@ class _TileJob:
             return np.zeros((window.height, window.width), np.float32)
         return self.terrain.resample(self.header.origin, window)
 
-    def _landmarks(
-        self, window: Window, picture: np.ndarray, heights_m: np.ndarray, keypoints: Keypoints
-    ) -> np.ndarray:
-        landmarks = np.empty(len(keypoints), landmark_dtype(self.header.descriptor.code))
-        x, y = np.rint(keypoints.xy_px).astype(int).T
-        landmarks["point_m"] = np.c_[window.east_north_m(keypoints.xy_px), heights_m[y, x]]
-        landmarks["size_m"] = keypoints.size_px * window.pixel_m
-        landmarks["angle_rad"] = keypoints.angle_rad
-        landmarks["code"] = self.extractor.encode(self.extractor.describe(picture, keypoints))
-        return landmarks
+
+def _landmarks(
+    window: Window, heights_m: np.ndarray, keypoints: Keypoints, codes: np.ndarray, code: str
+) -> bytes:
+    landmarks = np.empty(len(keypoints), landmark_dtype(code))
+    x, y = np.rint(keypoints.xy_px).astype(int).T
+    landmarks["point_m"] = np.c_[window.east_north_m(keypoints.xy_px), heights_m[y, x]]
+    landmarks["size_m"] = keypoints.size_px * window.pixel_m
+    landmarks["angle_rad"] = keypoints.angle_rad
+    landmarks["code"] = codes
+    return landmarks.tobytes()

@@ -24,7 +24,7 @@ _APPLICATION_ID = int.from_bytes(b"UAVM", "big")
 # Layers. The first two have one blob, at tile (0, 0).
 HEADER, MODEL = "header", "model"
 PICTURE, MASK, TERRAIN = "picture", "mask", "terrain"
-ORIENTED, NORTH_UP = "oriented", "north_up"
+ORIENTED = "oriented"
 
 # A tile's terrain is one height per square of this many pixels.
 TERRAIN_STEP_PX = 4

@@ -52,6 +52,10 @@ class Window:
         corner_px = np.array([self.column + 0.5, self.row + 0.5])
         return (xy_px + corner_px) * [self.pixel_m, -self.pixel_m]
 
+    def xy_px(self, east_north_m: np.ndarray) -> np.ndarray:
+        """The inverse of `east_north_m`."""
+        return east_north_m / [self.pixel_m, -self.pixel_m] - (self.column + 0.5, self.row + 0.5)
+
     def axes_m(self) -> tuple[np.ndarray, np.ndarray]:
         """The east of every column and the north of every row."""
         east_m = (self.column + 0.5 + np.arange(self.width)) * self.pixel_m

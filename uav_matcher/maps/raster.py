@@ -160,6 +160,14 @@ def assign_tiles(
     return sources
 
 
+def grey_range(rasters: list[Raster]) -> tuple[float, float]:
+    """One range for all files, so that no seam shows between them."""
+    ranges = [np.percentile(values, [0.02, 99.98]) for r in rasters if len(values := r.sample())]
+    if not ranges or np.ptp(ranges) == 0:
+        raise InputError(f"{rasters[0].path}: has no features to match: it is blank")
+    return float(np.min(ranges)), float(np.max(ranges))
+
+
 def is_georeferenced(path: Path) -> bool:
     if path.suffix.lower() not in (".tif", ".tiff"):
         return False

@@ -7,9 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from uav_matcher.maps.dense import GRID_CODE
 from uav_matcher.maps.format import (
     MASK,
     MODEL,
+    ORIENTED,
     PICTURE,
     TERRAIN,
     TERRAIN_STEP_PX,
@@ -33,7 +35,6 @@ class ReferenceMap:
         self._file = MapFile(self.path)
         self.header, self.format_version = self._file.header, self._file.format_version
         self.tiles = sorted(tile for layer, tile in self._file.sizes if layer == PICTURE)
-        self._dtype = landmark_dtype(self.header.descriptor.code)
         self._tile_picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
 
     @property
@@ -43,7 +44,7 @@ class ReferenceMap:
     def count(self, layer: str) -> int:
         """How many landmarks a layer holds."""
         sizes = (size for (name, _), size in self._file.sizes.items() if name == layer)
-        return sum(sizes) // self._dtype.itemsize
+        return sum(sizes) // self._dtype(layer).itemsize
 
     def tiles_within(self, bounds: Bounds | None) -> list[Tile]:
         if bounds is None:
@@ -55,7 +56,8 @@ class ReferenceMap:
 
     def landmarks(self, layer: str, tiles: list[Tile]) -> np.ndarray:
         """Records of `landmark_dtype`."""
-        return np.frombuffer(b"".join(self._file.get(layer, tile) for tile in tiles), self._dtype)
+        blobs = (self._file.get(layer, tile) for tile in tiles)
+        return np.frombuffer(b"".join(blobs), self._dtype(layer))
 
     def picture(self, window: Window) -> np.ndarray:
         """Grey, NaN for no data. The window's pixel is the map's times a power of two up to 512."""
@@ -75,6 +77,9 @@ class ReferenceMap:
         x = (east_m / step_m - window.column - 0.5).astype(np.float32)
         y = (-north_m / step_m - window.row - 0.5).astype(np.float32)
         return cv2.remap(heights_m, x, y, cv2.INTER_LINEAR, borderValue=np.nan)
+
+    def _dtype(self, layer: str) -> np.dtype:
+        return landmark_dtype(self.header.descriptor.code if layer == ORIENTED else GRID_CODE)
 
     def _read_picture(self, tile: Tile) -> np.ndarray:
         mask = self._file.get(MASK, tile) if (MASK, tile) in self._file.sizes else None

@@ -3,7 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from uav_matcher.maps.format import NORTH_UP, ORIENTED
+from uav_matcher.maps.dense import LEVELS
+from uav_matcher.maps.format import ORIENTED
 from uav_matcher.maps.reader import ReferenceMap
 
 
@@ -12,7 +13,7 @@ def summarise(path: Path) -> str:
     header, descriptor = reference.header, reference.header.descriptor
     west, south, east, north = header.bounds_m
     corners = (header.origin.to_lat_lon(west, south), header.origin.to_lat_lon(east, north))
-    oriented, north_up = reference.count(ORIENTED), reference.count(NORTH_UP)
+    on_grid = sum(reference.count(level.layer) for level in LEVELS)
     lines = {
         "map": f"{path}, {path.stat().st_size / 1e6:.1f} MB, checksums good",
         "format": str(reference.format_version),
@@ -23,7 +24,7 @@ def summarise(path: Path) -> str:
         "pixel": f"{header.pixel_m:g} m",
         "accuracy": f"{header.georeference_sigma_m:g} m (1σ, as set when it was built)",
         "terrain": "yes" if header.has_terrain else "none; the ground counts as flat",
-        "landmarks": f"{oriented:,} oriented, {north_up:,} north-up",
+        "landmarks": f"{reference.count(ORIENTED):,} keypoints, {on_grid:,} on the dense grid",
         "codes": f"{descriptor.code}, of {descriptor.base} at patch scales "
         f"{list(descriptor.patch_scales)}, pooled by {descriptor.pooling}",
         "model": f"{descriptor.model}, SHA-256 {hashlib.sha256(reference.model).hexdigest()[:12]}",

@@ -14,6 +14,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
 
 from uav_matcher.camera import Camera
 from uav_matcher.errors import InputError
+from uav_matcher.localize.agreement import Agreement
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.records import Fix, Frame, Reason, Refusal
 from uav_matcher.ros import inputs, outputs
@@ -28,6 +29,7 @@ class MatcherNode(Node):
         super().__init__("uav_matcher")
         parameters = read_parameters(self)
         self._localizer = Localizer(parameters.map, parameters.settings)
+        self._agreement = Agreement(self._localizer)
         self._map_frame = parameters.map_frame
         self._camera: Camera | None = None
 
@@ -80,7 +82,7 @@ class MatcherNode(Node):
         self, message: Image | CompressedImage, camera: Camera
     ) -> Fix | Refusal:
         frame = _frame_from(message, camera)
-        outcome = self._localizer.locate(frame) if isinstance(frame, Frame) else frame
+        outcome = self._agreement.locate(frame) if isinstance(frame, Frame) else frame
         self._fixes.publish(outputs.nav_sat_fix(outcome, message.header))
         if isinstance(outcome, Fix):
             self._odometry.publish(outputs.odometry(outcome, message.header, self._map_frame))

@@ -1,0 +1,67 @@
+"""The line that a simulated aircraft follows, in east and north."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uav_matcher.errors import InputError
+from uav_matcher.files import read_text
+from uav_matcher.geodesy import LocalFrame
+from uav_matcher.maps.grid import Bounds
+
+
+def figure_of_eight(bounds_m: Bounds, margin_m: float) -> np.ndarray:
+    """Points (n, 2) that keep the margin from the bounds, or as much of it as leaves room."""
+    corners_m = np.reshape(bounds_m, (2, 2))
+    half_m = np.ptp(corners_m, axis=0) / 2
+    phase = np.linspace(0.2, 2 * np.pi, 400)[:, None]
+    return corners_m.mean(axis=0) + np.maximum(half_m - margin_m, half_m / 4) * np.sin(
+        phase * (1, 2)
+    )
+
+
+def read_route(path: Path, origin: LocalFrame) -> np.ndarray:
+    """The points (n, 2) of the one line in a GeoJSON file."""
+    try:
+        lines = list(_lines(json.loads(read_text(path))))
+        if len(lines) != 1:
+            raise InputError(f"{path}: must hold one LineString, but holds {len(lines)}")
+        lon, lat = np.array([point[:2] for point in lines[0]], float).T
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not GeoJSON: {error.msg}") from error
+    except (TypeError, ValueError, KeyError) as error:
+        raise InputError(f"{path}: its line must be a list of [longitude, latitude]") from error
+    if not ((np.abs(lat) <= 90) & (np.abs(lon) <= 360)).all():
+        raise InputError(f"{path}: its points are not [longitude, latitude]; save it in WGS 84")
+    points_m = np.column_stack(origin.to_east_north(lat, lon)).clip(-1e8, 1e8)
+    if not np.ptp(points_m, axis=0).any():
+        raise InputError(f"{path}: its line has no length")
+    return points_m
+
+
+def _lines(node: Any) -> Iterator[list[Any]]:
+    if not isinstance(node, dict):
+        return
+    kind = str(node.get("type")).lower()
+    if kind == "linestring":
+        yield node["coordinates"]
+    elif kind == "multilinestring":
+        yield from node["coordinates"]
+    for child in (node.get("geometry"), *node.get("features", ()), *node.get("geometries", ())):
+        yield from _lines(child)
+
+
+def stations(points_m: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Evenly along a line: the distances flown, the places (n, 2), and the courses in degrees."""
+    points_m = points_m[np.r_[True, np.diff(points_m, axis=0).any(axis=1)]]
+    legs_m = np.diff(points_m, axis=0)
+    corners_m = np.r_[0, np.linalg.norm(legs_m, axis=1).cumsum()]
+    flown_m = np.linspace(0, corners_m[-1], count)
+    places_m = np.column_stack([np.interp(flown_m, corners_m, axis) for axis in points_m.T])
+    leg = np.searchsorted(corners_m[1:-1], flown_m, side="right")
+    return flown_m, places_m, np.degrees(np.arctan2(*legs_m[leg].T))
