@@ -111,7 +111,8 @@ def row(sites: Sites, folder: Path, case: Case) -> str:
 def main() -> None:
     sites = Sites.from_arguments(__doc__)
     print(
-        "| Seen | Ground | Height (m) | Pitch (°) | Given | Right | Wrong | Error, median / largest | In the 95 % ellipse |"
+        "| Seen | Ground | Height (m) | Pitch (°) | Given | Right | Wrong "
+        "| Error, median / largest | In the 95 % ellipse |"
     )
     print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool() as pool:

@@ -42,6 +42,8 @@ def test_locate_writes_a_row_for_every_frame_and_scores_them(site_map, flight, t
     numbers = [float(rows[4][name]) for name in ("time_s", "agl_m", "yaw_deg", "error_m")]
     assert numbers == pytest.approx([4.5, 90, 45, 0], abs=2.5)
     assert all(float(rows[4][name]) > 0 for name in ("sigma_east_m", "inliers", "latency_ms"))
+    assert (rows[0]["method"], rows[4]["method"]) == ("", "dog_rot")
+    assert abs(float(rows[4]["correlation_east_north"])) < 1
     # Three different truths, and one answer: the truth never reaches the localiser.
     assert len({(row["lat"], row["lon"]) for row in rows[4:]}) == 1
     effective = yaml.safe_load((tmp_path / "out/effective_settings.yaml").read_text())

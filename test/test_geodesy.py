@@ -2,7 +2,7 @@ import numpy as np
 import pyproj
 import pytest
 
-from uav_matcher.geodesy import LocalFrame, distance_m, map_from_camera
+from uav_matcher.geodesy import LocalFrame, camera_angles, distance_m, map_from_camera
 
 
 @pytest.mark.parametrize("origin", [(0.0, 0.0), (56.0, -3.5), (-78.0, 166.0), (-17.0, 179.99)])
@@ -30,3 +30,9 @@ def test_the_frame_has_true_metres_and_knows_true_north(origin):
 def test_attitude_follows_the_listing_convention(angles_deg, image_top, view):
     rotation = map_from_camera(*np.radians(angles_deg))
     np.testing.assert_allclose([-rotation[:, 1], rotation[:, 2]], [image_top, view], atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_angles_come_back_from_their_rotation(seed):
+    angles_rad = np.random.default_rng(seed).uniform(-1, 1, 3) * (3.1, 1.5, 3.1)
+    np.testing.assert_allclose(camera_angles(map_from_camera(*angles_rad)), angles_rad)

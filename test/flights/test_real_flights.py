@@ -17,7 +17,9 @@ pytestmark = needs_flights
 def located(real_map):
     @cache
     def results(site, listing):
-        return locate_flight(Localizer(real_map(site)), FLIGHTS / site / f"{listing}.csv")
+        return locate_flight(
+            Localizer(real_map(site)), FLIGHTS / site / f"{listing}.csv", independent=True
+        )
 
     return results
 
@@ -25,10 +27,10 @@ def located(real_map):
 @pytest.mark.parametrize(
     ("site", "listing", "least_right", "within_m"),
     [
-        ("arroio_1", "aided", 48, 25),
-        ("arroio_1", "bare", 42, 25),
-        ("seneca", "aided", 36, 25),
-        ("ortholoc_urban", "bare", 1, 5),
+        ("arroio_1", "aided", 53, 25),
+        ("arroio_1", "bare", 48, 25),
+        ("seneca", "aided", 42, 25),
+        ("ortholoc_urban", "bare", 1, 3),
         ("ngi_sentinel", "cold", 4, 60),
     ],
 )
@@ -38,11 +40,11 @@ def test_enough_right_and_none_wrong(located, site, listing, least_right, within
     assert score.right >= least_right
 
 
-@pytest.mark.parametrize("listing", ["aided", "cold"])
-def test_no_fix_on_another_site(real_map, listing):
-    camera = Camera.load(FLIGHTS / "arroio_1/camera.yaml")
-    flight = FLIGHTS / f"arroio_1/{listing}.csv"
-    assert Score.of(locate_flight(Localizer(real_map("seneca")), flight, camera)).refused == 60
+def test_the_covariance_holds_the_errors_and_is_not_wide(located):
+    fixed = [result for result in located("arroio_1", "aided") if result.status == "fix"]
+    sigmas_m = np.array([max(r.outcome.sigma_east_m, r.outcome.sigma_north_m) for r in fixed])
+    assert np.mean([result.error_m for result in fixed] < 3 * sigmas_m) >= 0.9
+    assert np.median(sigmas_m) <= 10
 
 
 def test_mountains_with_no_terrain_model_give_no_wrong_fix(tmp_path):

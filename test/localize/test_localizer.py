@@ -11,13 +11,14 @@ from uav_matcher import (
     Frame,
     InputError,
     Localizer,
+    Method,
     Prior,
     Reason,
     Settings,
     build_map,
 )
 from uav_matcher.calibration.changes import smear
-from uav_matcher.config import MapSettings
+from uav_matcher.config import LocalizeSettings, MapSettings
 
 
 def near(east_m, north_m, radius_m, **known):
@@ -61,6 +62,53 @@ def test_the_answer_is_the_camera_not_the_ground_it_sees(localizer, flown, angle
 def test_a_false_heading_or_height_is_outgrown(localizer, flown, prior):
     fix = localizer.locate(shoot(flown, (0, 60, 100), (20, 0, 0)), prior)
     assert_at(fix, (0, 60, 100), (20, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("dense_grid", "prior", "method"),
+    [
+        (True, Prior(agl_m=75, yaw_deg=35), Method.GRID),
+        (True, Prior(agl_m=125, yaw_deg=200), Method.GRID),
+        (True, Prior(), Method.DOG_ROT),
+        (False, Prior(agl_m=100, yaw_deg=20), Method.DOG_ROT),
+    ],
+)
+def test_a_fix_names_its_method(site_map, flown, dense_grid, prior, method):
+    localizer = Localizer(site_map, Settings(localize=LocalizeSettings(dense_grid=dense_grid)))
+    fix = localizer.locate(shoot(flown, (0, 60, 100), (20, 0, 0)), prior)
+    assert_at(fix, (0, 60, 100), (20, 0, 0))
+    assert fix.method is method
+
+
+@pytest.mark.parametrize("pixel_m", [0.05, 10])
+def test_the_grid_scales_with_the_imagery(tmp_path, pixel_m):
+    mapped, seen = (replace(landscape(d, size_m=(180, 180)), pixel_m=pixel_m / 2) for d in (0, 1))
+    mapped.write_geotiff(tmp_path / "a.tif")
+    build_map(tmp_path / "a.tif", tmp_path / "a.uavmap", Settings(map=MapSettings(pixel_m)))
+    position_m = np.array([10, -20, 160]) * pixel_m
+    prior = Prior(agl_m=position_m[2], yaw_deg=60, pitch_deg=0, roll_deg=0)
+    settings = Settings(localize=LocalizeSettings(tilt_sigma_deg=0.5))
+    fix = Localizer(tmp_path / "a.uavmap", settings).locate(
+        shoot(seen, position_m, (60, 0, 0)), prior
+    )
+    assert fix.method is Method.GRID
+    assert fix.position_m == pytest.approx(position_m, abs=3 * pixel_m)
+
+
+def test_a_view_of_a_whole_site_uses_the_coarse_grid(localizer, flown):
+    prior = Prior(agl_m=600, yaw_deg=0, pitch_deg=0, roll_deg=0)
+    steady = Localizer(localizer.map.path, Settings(localize=LocalizeSettings(tilt_sigma_deg=0.5)))
+    fix = steady.locate(shoot(flown, (0, 0, 600), (0, 0, 0)), prior)
+    assert fix.method is Method.GRID
+    assert fix.position_m == pytest.approx([0, 0, 600], abs=8)
+
+
+def test_a_pose_that_fits_one_band_is_swung_to_the_true_tilt(localizer, flown, monkeypatch):
+    monkeypatch.setattr("uav_matcher.localize.rough._RINGS", ())
+    frame = shoot(flown, (-30, 10, 90), (130, 42, 0))
+    found = localizer.search(frame, Prior(agl_m=120))
+    assert np.hypot(*(found[0].pose.position_m[:2] - (-30, 10))) > 25
+    assert_at(localizer.locate(frame, Prior(agl_m=120)), (-30, 10, 90), (130, 42, 0))
 
 
 def test_lens_distortion_bit_depth_and_resolution_are_undone(localizer, flown):
@@ -167,7 +215,8 @@ def test_a_map_is_flown_with_the_descriptor_it_was_built_with(tmp_path, base, po
     tree = {"descriptor": {"base": base, "pooling": pooling, "code": code, "patch_scales": scales}}
     build_map(tmp_path / "map.tif", tmp_path / "a.uavmap", Settings.from_tree(tree, "test"))
     frame = shoot(landscape(date=1, size_m=(180, 180)), (5, -10, 80), (60, 0, 0))
-    fix = Localizer(tmp_path / "a.uavmap").locate(frame, Prior(agl_m=80))
+    fix = Localizer(tmp_path / "a.uavmap").locate(frame)
+    assert fix.method is Method.DOG_ROT
     assert fix.position_m == pytest.approx([5, -10, 80], abs=4)
     assert fix.inliers > 20
 

@@ -62,6 +62,18 @@ def test_the_covariance_matches_the_scatter():
     assert 5 < np.mean(squares) < 7
 
 
+def test_a_step_that_overshoots_is_shortened():
+    class Flattened(Gaussian):
+        def pull(self, misses_m, blur):
+            gradients, curvatures = super().pull(misses_m, blur)
+            return gradients, curvatures / 3
+
+    truth, *evidence = scene(np.random.default_rng(0))
+    start = Pose(truth.position_m + 2, truth.angles_rad)
+    pose = fit_pose(start, Flattened(*evidence), LOOSE, (1,))
+    assert pose.position_m == pytest.approx(truth.position_m, abs=0.2)
+
+
 def test_leaning_toward_nadir_is_counted_as_an_error():
     truth = Pose(np.array([0.0, 0.0, 100.0]), np.radians([0, 15, 0]))
     rays = np.c_[np.random.default_rng(0).uniform(-0.2, 0.2, (30, 2)), np.ones(30)]

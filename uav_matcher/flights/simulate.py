@@ -51,7 +51,7 @@ class Simulation:
 
 @dataclass(frozen=True)
 class Scene:
-    """The frames show `other_date` if there is one. With no route, they follow a figure of eight."""
+    """The frames show `other_date` if there is one. The default route is a figure of eight."""
 
     imagery: Path
     dem: Path | None = None

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.checks import LEAST_EVIDENCE
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.localize.recognise import recognise_pieces
-from uav_matcher.localize.verify import Candidate
 from uav_matcher.localize.view import View
 from uav_matcher.records import Fix, Frame, Prior, Refusal
 
@@ -84,7 +84,9 @@ class Agreement:
         for sightings in reversed(self._earlier):
             for sighting in sightings:
                 image = sighting.view.on(view.window)
-                overlap = recognise_pieces(self._localizer.network, view.image, image)
+                overlap = recognise_pieces(
+                    self._localizer.network, view.image, image, thorough=False
+                )
                 if overlap.points.sum() >= _LEAST_OVERLAP_RECOGNITION:
                     return sighting
         return None

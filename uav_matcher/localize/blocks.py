@@ -53,6 +53,10 @@ class Blocks:
         slack_m = (self.slack_px * blur * self.pixel_m)[:, None]
         return -_WEIGHT * slope / slack_m, _WEIGHT * curvature / slack_m[:, :, None] ** 2
 
+    def log_odds(self, misses_m: np.ndarray) -> float:
+        """For a pose with these misses, against mere chance."""
+        return _WEIGHT * float(np.log1p(self._moments(misses_m, 1)[:, 0, 0]).sum())
+
     def _moments(self, misses_m: np.ndarray, blur: float) -> np.ndarray:
         """`[block, i, j]`: odds − 1 under a Gaussian, differentiated i times east and j north."""
         slack_px = (self.slack_px * blur)[:, None, None]

@@ -17,8 +17,8 @@ def channels(image: np.ndarray) -> np.ndarray:
 def _edges(image: np.ndarray) -> np.ndarray:
     """Edge strength in three directions, blind to its sign."""
     across, down = (_filled(cv2.Sobel(image, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
-    edges = [cv2.addWeighted(across, np.cos(a), down, np.sin(a), 0) for a in _EDGE_DIRECTIONS]
-    blurred = cv2.GaussianBlur(np.abs(cv2.merge(edges)), (5, 5), 0.8)
+    along = [cv2.addWeighted(across, np.cos(a), down, np.sin(a), 0) for a in _EDGE_DIRECTIONS]
+    blurred = cv2.GaussianBlur(np.abs(cv2.merge(along)), (5, 5), 0.8)
     strength = np.sqrt(np.einsum("yxc,yxc->yx", blurred, blurred))
     return blurred / _softened(strength, image)[:, :, None]
 

@@ -4,7 +4,7 @@ import math
 from operator import attrgetter
 
 from uav_matcher.config import LocalizeSettings
-from uav_matcher.localize.verify import LEAST_INLIERS, Candidate
+from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
 from uav_matcher.maps.format import Header
 from uav_matcher.records import Prior, Reason, Refusal
 
@@ -29,11 +29,12 @@ def judge(
         needs = f"a fix needs {LEAST_EVIDENCE:g}, and {LEAST_INLIERS} inliers"
         return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
 
+    candidates = [c for c in candidates if not any(_convincing(o) and o.outfits(c) for o in candidates)]
     # The prior may choose between equals, but never promotes a much weaker place.
     strongest = max(map(_evidence, filter(_convincing, candidates)))
     contenders = [c for c in candidates if c.evidence >= _RIVAL_SHARE * strongest]
     contenders = [c for c in contenders if _fits_position_prior(c, prior, header)]
-    best = max(filter(_convincing, contenders), key=_evidence, default=None)
+    best = max(filter(_convincing, contenders), key=attrgetter("fit"), default=None)
     if best is None:
         return Refusal(
             Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle", highest

@@ -26,6 +26,8 @@ from uav_matcher.localize.pose import (
 _SLOPE_SHOWS_RAD = np.radians([10, 16])
 # A hill is wider than a view, so its slope is about this many times what varies within one.
 _SLOPE_PER_HILLINESS = 2.0
+# Ground that shows no hill is mostly flatter than its sigma. The fit leans so, not the covariance.
+_USUAL_SLOPE_SHARE = 0.4
 # Below this, a slope's opposite lies within the usual doubt.
 _SLOPE_WITH_A_TWIN = 0.05
 
@@ -51,10 +53,13 @@ def estimate(pose: Pose, evidence: Evidence, trusted: Evidence, prior: PosePrior
         bent = fit_pose(pose, evidence, bending, (1.4, 1))
         slope_sigma = _SLOPE_PER_HILLINESS * _hilliness(bent, trusted, bending)
         if slope_sigma > prior.slope_sigma:
-            pose, prior = bent, replace(bending, slope_sigma=slope_sigma)
+            pose, prior = bent, replace(bending, slope_sigma=slope_sigma, steep=True)
     # Ground that proves steeper than expected leaves more of the pose to the attitude.
-    prior = replace(prior, slope_sigma=max(prior.slope_sigma, _implied_slope(pose, trusted, prior)))
-    pose = fit_pose(pose, evidence, prior, (1,))
+    if (slope_sigma := _implied_slope(pose, trusted, prior)) > prior.slope_sigma:
+        prior = replace(prior, slope_sigma=slope_sigma, steep=True)
+    flat = prior.slope_may_hide and not prior.steep
+    leaning = replace(prior, slope_sigma=_USUAL_SLOPE_SHARE * prior.slope_sigma) if flat else prior
+    pose = fit_pose(pose, evidence, leaning, (1,))
     # A gentler slope leaves no trace but the tilt, so it is kept within 2.5σ.
     doubting = replace(prior, slope_sigma=max(prior.slope_sigma, _hidden_slope(pose, prior) / 2.5))
     covariance = pose_covariance(pose, trusted, doubting) + lean_covariance(pose, evidence, prior)
@@ -93,7 +98,7 @@ def _hilliness(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
 def _implied_slope(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
     """The rise per metre that would explain the part of the stretch that is beyond doubt."""
     variance = parameter_covariance(pose, evidence, prior)[STRETCH, STRETCH].diagonal().max()
-    doubt = max(2 * math.sqrt(variance), USUAL_STRETCH)
+    doubt = max(prior.stretch_sigmas * math.sqrt(variance), USUAL_STRETCH)
     # A slope s lengthens one axis by s²/2, which is a stretch of s²/4.
     return 2 * math.sqrt(max(np.hypot(*pose.stretch) - doubt, 0))
 

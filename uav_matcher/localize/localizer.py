@@ -13,18 +13,19 @@ from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
 from uav_matcher.features.smear import unsmeared
 from uav_matcher.localize import checks
+from uav_matcher.localize.candidate import Candidate
+from uav_matcher.localize.finish import finished
+from uav_matcher.localize.overlay import Projector
 from uav_matcher.localize.places import matched_again, places_by_grid, places_by_keypoints
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
-from uav_matcher.localize.verify import OVERWHELMING, Candidate, Verifier
+from uav_matcher.localize.verify import Verifier
 from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
 from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
 _FEWEST_KEYPOINTS = 10
-# Resampling leaves the map's picture off by about this much, even where the imagery is exact.
-_PICTURE_SIGMA_PX = 0.005
 
 _log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Localizer:
                 refusals.append(found)
                 continue
             candidates += found
-            beyond_doubt = any(candidate.evidence > OVERWHELMING for candidate in found)
+            beyond_doubt = any(candidate.beyond_doubt for candidate in found)
             if beyond_doubt or isinstance(self.judge(candidates, prior), Candidate):
                 break
         # The grid takes any frame, even a blank one, so it is the keypoints that name the cause.
@@ -88,26 +89,25 @@ class Localizer:
 
     def fix(self, frame: Frame, prior: Prior, accepted: Candidate) -> Fix | Refusal:
         # A closer look may show hills, and with them more doubt.
-        candidate = self.judge([self._verifier(accepted.frame, prior).finished(accepted)], prior)
+        candidate = self.judge([finished(accepted)], prior)
         if isinstance(candidate, Refusal):
             return candidate
         header, pose = self.map.header, candidate.pose
-        east_m, north_m, up_m = pose.position_m.tolist()
+        east_m, north_m, _ = pose.position_m.tolist()
         lat, lon = header.origin.to_lat_lon(east_m, north_m)
-        below_m = self.map.heights_m(np.array([[east_m]]), np.array([[north_m]])).item()
         yaw_deg, pitch_deg, roll_deg = map(math.degrees, pose.angles_rad)
-        map_variance = header.georeference_sigma_m**2 + (_PICTURE_SIGMA_PX * header.pixel_m) ** 2
+        map_covariance = np.diag([header.georeference_sigma_m**2] * 3 + [0.0] * 3)
         camera = frame.camera.resized(*frame.image.shape[::-1])
         return Fix(
             lat=lat,
             lon=lon,
-            agl_m=up_m - (candidate.ground_m if math.isnan(below_m) else below_m),
+            agl_m=candidate.projector.agl_m(pose),
             yaw_deg=(yaw_deg - header.origin.true_north_deg(east_m, north_m)) % 360,
             pitch_deg=pitch_deg,
             roll_deg=roll_deg,
             position_m=pose.position_m,
             map_from_camera=pose.map_from_camera,
-            covariance=candidate.estimate.covariance + np.diag([map_variance] * 3 + [0.0] * 3),
+            covariance=candidate.estimate.covariance + map_covariance,
             inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
             method=candidate.method,
         )
@@ -133,12 +133,11 @@ class Localizer:
             places = [again for p in places if (again := matched_again(self._searcher, view, p))]
 
         # Fit a pose at each place, and test it against the map's picture.
-        verifier = self._verifier(frame, prior)
-        return [candidate for place in places for candidate in verifier.candidates(place)]
-
-    def _verifier(self, frame: Frame, prior: Prior) -> Verifier:
-        constraints = pose_prior(prior, self.map.header, self.settings.localize)
-        return Verifier(frame, constraints, self.map, self.network)
+        constraints, candidates = pose_prior(prior, self.map.header, self.settings.localize), []
+        for place in places:
+            projector = Projector(frame, self.map, place.ground_m)
+            candidates += Verifier(place, projector, constraints, self.network).candidates()
+        return candidates
 
 
 def _in_effect(asked: Settings, header: Header, provider: str) -> Settings:

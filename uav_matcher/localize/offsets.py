@@ -1,7 +1,7 @@
 """Each block's offset from the map to a fraction of a pixel, which finishes a pose.
 
 How much the blocks count is not assumed but measured, by how far whole regions of the frame
-disagree with the pose. So the covariance is small over an exact map, and grows with relief and change.
+disagree with the pose. So the covariance is small over an exact map, and grows with change.
 """
 
 from dataclasses import dataclass
@@ -15,13 +15,16 @@ from uav_matcher.localize.view import View
 
 # Blocks that correlate less have changed, or lie too far off for a linear step.
 _LEAST_CORRELATION = 0.35
-# Fewer than so many, or than this share, are more likely those that agree by luck.
-_FEWEST_BLOCKS, _LEAST_SHARE = 27, 0.4
+# Below this median, those that agree do so by luck, or on a shadow that has moved.
+_LEAST_MEDIAN_CORRELATION = 0.45
+_FEWEST_BLOCKS = 27
 _BLOCKS_PER_REGION, _MOST_REGIONS_ACROSS = 3, 4
 # A block whose squared miss is this many times the median counts half.
 _OUTLYING = 4.0
-# Weights drawn from the misses themselves, and an error common to all, make them look too small.
-_UNSEEN_VARIANCE = float(__import__("os").environ.get("UV", 2))
+# Weights drawn from the misses themselves make them look too small.
+_UNSEEN_VARIANCE = 1.7
+# Another sun moves every edge the same way: by a block's usual miss, times the change, times this.
+_COMMON_GAIN = 1.6
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,11 @@ class Offsets:
     curvature: np.ndarray
     # (regions, blocks), 1 where a block lies in a region.
     regions: np.ndarray
+    # One less the blocks' median correlation.
+    change: float
 
     def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
-        gradient = np.einsum("bij,bj->bi", self.curvature, misses_m) - self.drive
+        gradient = self._gradient(misses_m)
         squares = _squared_misses(gradient, self.curvature)
         weights = 1 / (1 + squares / (_OUTLYING * blur**2 * np.median(squares) + 1e-12))
         gradient, curvature = gradient * weights[:, None], self.curvature * weights[:, None, None]
@@ -46,6 +51,15 @@ class Offsets:
         variance = _squared_misses(*sums).sum() / (2 * len(self.regions) - 6)
         variance = _UNSEEN_VARIANCE * variance + 1e-9
         return gradient / variance, curvature / variance
+
+    def common_variance_m2(self, misses_m: np.ndarray) -> float:
+        """Of a shift that all blocks share, which no miss can show."""
+        squares = _squared_misses(self._gradient(misses_m), self.curvature)
+        usual_m2 = np.median(squares / self.curvature.trace(axis1=1, axis2=2))
+        return float(usual_m2 * (_COMMON_GAIN * self.change) ** 2)
+
+    def _gradient(self, misses_m: np.ndarray) -> np.ndarray:
+        return np.einsum("bij,bj->bi", self.curvature, misses_m) - self.drive
 
 
 def _squared_misses(gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
@@ -67,7 +81,7 @@ def measure_offsets(view: View, picture: np.ndarray) -> Offsets | None:
     crossed = (seen_slopes @ mapped_slopes.transpose(0, 2, 1)).astype(float)
     values, vectors = np.linalg.eigh((crossed + crossed.transpose(0, 2, 1)) / 2)
     usable = (correlation > _LEAST_CORRELATION) & (values[:, 1] > 0)
-    if usable.sum() < max(_FEWEST_BLOCKS, _LEAST_SHARE * len(usable)):
+    if usable.sum() < _FEWEST_BLOCKS or np.median(correlation) < _LEAST_MEDIAN_CORRELATION:
         return None
     # Along a straight edge a block says next to nothing.
     values = np.maximum(values, 0.05 * values[:, 1:])
@@ -81,6 +95,7 @@ def measure_offsets(view: View, picture: np.ndarray) -> Offsets | None:
         (weights[:, None] * drive / pixel_m)[usable],
         (weights[:, None, None] * curvature / pixel_m**2)[usable],
         _regions(centres_px),
+        1 - float(np.median(correlation)),
     )
 
 

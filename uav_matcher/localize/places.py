@@ -19,7 +19,7 @@ PLACE_PX, _PLACE_SIDES = 5, 0.08
 _PLACES = 3
 # A place with fewer than this share of the best one's votes is not worth verifying.
 _RIVAL_SHARE = 0.35
-# Nor is one at which so few of a second set of probes arrive. Two thirds of wrong places end here.
+# Nor is one at which so few of a second set of probes arrive.
 _SECOND_PROBES, _FEWEST_ARRIVING = 96, 14
 # So many keypoints need no such backing, which a steep view could not give.
 _SELF_STANDING_VOTES = 9
@@ -37,6 +37,10 @@ class Place:
     method: Method
     # Without those of `matched_again`, which were sought at this place alone.
     first_matches: CodeMatches
+
+    @property
+    def ground_m(self) -> float:
+        return float(np.median(self.matches.points_m[self.core, 2]))
 
 
 def places_by_keypoints(

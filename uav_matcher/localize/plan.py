@@ -24,7 +24,7 @@ _SMALLEST_VIEW_PX, _LARGEST_VIEW_PX = 1_000, 220_000
 _USUAL_SCALES, _GUESSED_SCALES, _YAW_DOUBT_DEG = (0.76, 1.3), (0.45, 1.9), 15
 _ALL_AROUND = (-math.pi, math.pi)
 # With no tilt given, the fit leans toward nadir, but the covariance does not count on it.
-_USUAL_TILT_DEG, _POSSIBLE_TILT_DEG = 5.0, 20.0
+_USUAL_TILT_DEG, _POSSIBLE_TILT_DEG = 7.0, 20.0
 # A terrain model leans by about the map's own error over this distance: 0.2° by default.
 _TERRAIN_LEAN_RUN_M = 1500
 

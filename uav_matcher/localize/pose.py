@@ -9,6 +9,8 @@ from uav_matcher.geodesy import map_from_camera
 from uav_matcher.localize import relief
 
 _STEPS_PER_STAGE = 3
+# A step's squared length in sigmas at which a stage ends, and the backward slope that shortens it.
+_CONVERGED, _OVERSHOOT = 0.05, 0.3
 _PARAMETERS = 10 + relief.TERMS
 _POSITION, _ANGLES, _SLOPE, STRETCH = slice(0, 3), slice(3, 6), slice(6, 8), slice(8, 10)
 RELIEF = slice(10, _PARAMETERS)
@@ -20,7 +22,7 @@ _TAIL_SIGMAS = 2.0
 
 @dataclass(frozen=True)
 class Pose:
-    """East, north, up; yaw, pitch, roll; and three ways in which the ground may differ from the map.
+    """East, north, up; yaw, pitch, roll; and three ways for the ground to differ from the map.
 
     `slope` is its rise per metre east and north. A slope looks almost like a tilt, and carrying it
     puts that doubt into the covariance. What tells them apart is that a map foreshortens a slope:
@@ -79,10 +81,20 @@ class PosePrior:
     # Whether relief is allowed, as it is with no terrain model, and whether it is being fitted.
     may_bend: bool = False
     bends: bool = False
+    # Whether the evidence has raised `slope_sigma`.
+    steep: bool = False
+    # A stretch of more sigmas than this is taken for a slope.
+    stretch_sigmas: float = 2.0
 
     @property
     def unleaning(self) -> "PosePrior":
         return replace(self, usual_tilt_rad=self.possible_tilt_rad)
+
+    def vouches_for(self, pose: Pose) -> bool:
+        """Whether pitch and roll were both given, and the pose has them."""
+        given = self.usual_tilt_rad == self.possible_tilt_rad
+        near = np.abs(pose.angles_rad[1:] - self.tilt_rad) < 3 * self.usual_tilt_rad
+        return bool((given & near).all())
 
     def pull(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """As `Evidence.pull`, over the parameters. Heavy tails let clear evidence through."""
@@ -96,18 +108,32 @@ class PosePrior:
 
 def fit_pose(pose: Pose, evidence: Evidence, prior: PosePrior, blurs: tuple[float, ...]) -> Pose:
     """Gauss-Newton in stages, each on a sharper cost than the last."""
-    for blur in np.repeat(blurs, _STEPS_PER_STAGE):
+    for blur in blurs:
         gradient, curvature = _normal_equations(pose, evidence, prior, blur)
-        step = np.zeros(_PARAMETERS)
-        step[: len(gradient)] = -np.linalg.lstsq(curvature, gradient, rcond=1e-14)[0]
-        pose = Pose(
-            pose.position_m + step[_POSITION],
-            pose.angles_rad + step[_ANGLES],
-            pose.slope + step[_SLOPE],
-            pose.stretch + step[STRETCH],
-            pose.relief + step[RELIEF],
-        )
+        for _ in range(_STEPS_PER_STAGE):
+            step = -np.linalg.lstsq(curvature, gradient, rcond=1e-14)[0]
+            fall = -gradient @ step
+            if fall < _CONVERGED:
+                pose = _moved(pose, step)
+                break
+            gradient, curvature = _normal_equations(_moved(pose, step), evidence, prior, blur)
+            # Away from its peak a block has little curvature, so a step can far overshoot.
+            if (rise := gradient @ step) > _OVERSHOOT * fall:
+                step *= fall / (fall + rise)
+                gradient, curvature = _normal_equations(_moved(pose, step), evidence, prior, blur)
+            pose = _moved(pose, step)
     return pose
+
+
+def _moved(pose: Pose, step: np.ndarray) -> Pose:
+    step = np.pad(step, (0, _PARAMETERS - len(step)))
+    return Pose(
+        pose.position_m + step[_POSITION],
+        pose.angles_rad + step[_ANGLES],
+        pose.slope + step[_SLOPE],
+        pose.stretch + step[STRETCH],
+        pose.relief + step[RELIEF],
+    )
 
 
 def pose_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:

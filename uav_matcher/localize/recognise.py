@@ -45,10 +45,14 @@ class Recognition:
         return float(self.points.sum())
 
     @property
+    def scatter_m2(self) -> np.ndarray:
+        """The 2×2 covariance of the recognised ground, of which there must be some."""
+        return np.cov(self.centres_m.T, aweights=self.points, bias=True)
+
+    @property
     def spread_m(self) -> float:
-        """The standard deviation of the recognised ground, in its narrowest direction."""
-        scatter = np.cov(self.centres_m.T, aweights=self.points, bias=True)
-        return float(np.sqrt(max(np.linalg.eigvalsh(scatter)[0], 0)))
+        """Its standard deviation in the narrowest direction."""
+        return float(np.sqrt(max(np.linalg.eigvalsh(self.scatter_m2)[0], 0)))
 
     def covers(self, points_m: np.ndarray) -> np.ndarray:
         apart_m = np.abs(points_m[:, None, :2] - self.centres_m).max(axis=2)
@@ -62,7 +66,14 @@ def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
     return Recognition(points, view.window.east_north_m(xy_px), reach_m)
 
 
-def recognise_pieces(network: HardNet, image: np.ndarray, picture: np.ndarray) -> Pieces:
+def glance(network: HardNet, view: View, picture: np.ndarray) -> float:
+    """The score from a single look."""
+    return float(recognise_pieces(network, view.image, picture, thorough=False).points.sum())
+
+
+def recognise_pieces(
+    network: HardNet, image: np.ndarray, picture: np.ndarray, thorough: bool = True
+) -> Pieces:
     """For two images on one grid."""
     shared = np.isfinite(image) & np.isfinite(picture)
     stride = max(_PIECE_PX // 3, int(np.sqrt(shared.sum() / _MOST_PIECES)))
@@ -80,7 +91,7 @@ def recognise_pieces(network: HardNet, image: np.ndarray, picture: np.ndarray) -
     # Overlapping pieces are not separate witnesses.
     worth = min(stride / _PIECE_PX, 1)
     likeness = look(_PIECE_PX, 0)
-    if _DOUBTFUL[0] < worth * _points(likeness).sum() < _DOUBTFUL[1]:
+    if thorough and _DOUBTFUL[0] < worth * _points(likeness).sum() < _DOUBTFUL[1]:
         likeness = np.mean([likeness, *(look(*way) for way in _MORE_LOOKS)], axis=0)
     points = _points(likeness)
     return Pieces(worth * points[points > 0], xy_px[points > 0], stride)

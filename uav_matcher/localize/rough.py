@@ -13,7 +13,7 @@ _INLIER_SIGMAS = 2.5
 _INDEPENDENT_MATCHES = 12
 # From a single start, a steep view settles on a pose that fits one band of the frame, with the
 # camera tens of metres off. So other tilts are tried, in eight directions around the expected one.
-_DIRECTIONS = np.c_[np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)]
+DIRECTIONS = np.c_[np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)]
 # Each ring: its tilt, how many starts it may add, and the share of the expected tilt's matches that
 # they need. Matches in a band fit a steep tilt no better than a level one, so a near tie counts.
 _RINGS = ((np.radians(22), 1, 1.1), (np.radians(44), 2, 0.85))
@@ -55,18 +55,18 @@ def rough_poses(
         # Each is held to its own tilt, or they would fall together before the blocks can choose.
         return fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
 
-    expected, near_expected = _grow(matches, core, prior.tilt_rad)
+    expected, near_expected = pose_at_tilt(matches, core, prior.tilt_rad)
     yield fitted(expected, near_expected), 1.0
     for tilt_rad, most, share in _RINGS:
         needed = max(share * near_expected.sum(), _FEWEST_FOR_ANOTHER_TILT)
-        ring = [_grow(matches, core, prior.tilt_rad + tilt_rad * way) for way in _DIRECTIONS]
+        ring = [pose_at_tilt(matches, core, prior.tilt_rad + tilt_rad * way) for way in DIRECTIONS]
         ring.sort(key=lambda start: -start[1].sum())
         for pose, near in ring[:most]:
             if near.sum() >= needed:
                 yield fitted(pose, near), near.sum() / max(near_expected.sum(), 1)
 
 
-def _grow(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:
+def pose_at_tilt(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:
     """The best pose at this tilt, and which matches lie near it.
 
     With the tilt fixed, position, height and yaw are one similarity of the complex plane.

@@ -1,170 +1,130 @@
-"""From a voted place to a sharp pose, and the evidence for it."""
+"""From a voted place to sharp poses, each with the evidence for it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-
-import numpy as np
+from operator import attrgetter
 
 from uav_matcher.features.hardnet import HardNet
 from uav_matcher.localize.blocks import Blocks, correlate_blocks
+from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
 from uav_matcher.localize.estimate import Estimate, estimate
+from uav_matcher.localize.finish import finished
 from uav_matcher.localize.margin import margin_points
-from uav_matcher.localize.offsets import measure_offsets
+from uav_matcher.localize.overlay import Overlay, Projector
 from uav_matcher.localize.places import Place
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise
 from uav_matcher.localize.recognise import Recognition, recognise
+from uav_matcher.localize.restarts import restart
 from uav_matcher.localize.rough import rough_poses
-from uav_matcher.localize.view import View, area_m2, footprint_m, looks_down, render
-from uav_matcher.maps.grid import Window, coarsening
-from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.records import Frame, Method
 
-# A frame and the map's picture on one pixel grid.
-Overlay = tuple[View, np.ndarray]
-
-_LARGEST_VIEW_PX = 400_000
-# In map pixels to a view pixel. A view that needs more comes from a fit that has run away.
-_COARSEST_STEP = 32
 # Each round lays the frame on the map anew, and fits at these blurs.
 _FIRST_ROUND, _LATER_ROUND, _MOST_LATER_ROUNDS = (3, 2), (2, 1.4), 3
-_MOST_BENDING_ROUNDS, _FINISHING_ROUNDS = 3, 2
-LEAST_INLIERS = 3
-_MOST_STRETCH, _MOST_SLOPE = 0.15, 1.0
-# A wrong place would bend the ground to its liking, so it must be recognised as flat ground first.
-_WORTH_BENDING = 5.0
 # A pose has settled when a round moves the camera less than this share of its height.
 _SETTLED = 0.04
-# Recognition scores: below the first, more rounds are wasted; above the second, other tilts are.
-_HOPELESS, OVERWHELMING = 2.0, 30.0
+# The recognition below which more rounds are wasted.
+_HOPELESS = 2.0
+# A wrong place would bend the ground to its liking, so it must be recognised as flat ground first.
+_WORTH_BENDING = 5.0
 # A tilt with this many times the expected one's matches is tried in any case.
 _CLEAR_GAIN = 1.35
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A refined pose. The inliers are the search's code matches that agree with it."""
-
-    estimate: Estimate
-    recognition: Recognition
-    margin: float
-    inlier_rays: np.ndarray
-    method: Method
-    # The frame that it was fitted to, that frame on the map, and the height of the ground there.
-    frame: Frame
-    view: View
-    ground_m: float
-    # What earlier frames that overlap this one add to its recognition.
-    support: float = 0.0
-
-    @property
-    def pose(self) -> Pose:
-        return self.estimate.pose
-
-    @property
-    def evidence(self) -> float:
-        return self.recognition.score + self.margin + self.support
+_WORTH_RESTARTING, _BETTER, _MOST_RESTARTS = 7.0, 1.15, 3
+# Ground that must be distorted more to fit is other ground, or is seen from elsewhere.
+_MOST_STRETCH, _MOST_STRETCH_ON_TERRAIN, _MOST_SLOPE = 0.12, 0.04, 1.0
 
 
 @dataclass(frozen=True)
 class Verifier:
-    frame: Frame
+    place: Place
+    projector: Projector
     prior: PosePrior
-    reference: ReferenceMap
     network: HardNet
 
-    def candidates(self, place: Place) -> list[Candidate]:
-        """One for each pose at this place that settles, on the map and looking down."""
-        ground_m = float(np.median(place.matches.points_m[place.core, 2]))
+    def candidates(self) -> list[Candidate]:
+        """One for each plausible pose at this place that settles."""
         found: list[Candidate] = []
-        for turn, (pose, gain) in enumerate(rough_poses(place.matches, place.core, self.prior)):
+        starts = rough_poses(self.place.matches, self.place.core, self.prior)
+        for turn, (pose, gain) in enumerate(starts):
             # A view at another tilt still fits one band of the frame at the expected one.
             if turn and gain < _CLEAR_GAIN and not any(c.evidence > _HOPELESS for c in found):
                 continue
-            if aligned := self._align(pose, ground_m):
-                found.append(self._candidate(place, ground_m, *aligned))
-                if found[-1].evidence > OVERWHELMING:
+            if candidate := self._candidate_from(pose):
+                found.append(candidate)
+                if candidate.beyond_doubt:
                     break
-        return [candidate for candidate in found if _plausible(candidate.pose)]
+        best = max(found, key=attrgetter("evidence"), default=None)
+        return [*found, *self._restarted(best)] if best else []
 
-    def finished(self, candidate: Candidate) -> Candidate:
-        """Fitted to a fraction of a pixel, where enough of the ground is unchanged for that."""
-        first = last = candidate.estimate
-        for _ in range(_FINISHING_ROUNDS):
-            overlay = self._lay_on_map(last.pose, candidate.ground_m)
-            if not (offsets := overlay and measure_offsets(*overlay)):
-                return candidate
-            pose = fit_pose(last.pose, offsets, last.prior, (1,))
-            last = estimate(pose, offsets, offsets, last.prior)
-        # It is the first pose that was recognised. Only unmapped hills may lead far from it.
-        moved_m = (last.pose.position_m - first.pose.position_m)[:2]
-        agrees = moved_m @ np.linalg.solve(first.covariance[:2, :2], moved_m) < 9
-        steeper = last.prior.slope_sigma > self.prior.slope_sigma
-        return replace(candidate, estimate=last) if agrees or steeper else candidate
+    def _restarted(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Rivals at other tilts, for as long as they get better."""
+        for _ in range(_MOST_RESTARTS):
+            if candidate.evidence < _WORTH_RESTARTING or self.prior.vouches_for(candidate.pose):
+                return
+            pose = restart(candidate, self.prior, self.network)
+            if not (other := pose and self._candidate_from(pose)):
+                return
+            yield other
+            if not (other.outfits(candidate) or other.evidence > _BETTER * candidate.evidence):
+                return
+            candidate = other
 
-    def _align(self, pose: Pose, ground_m: float) -> tuple[Overlay, Blocks, Recognition] | None:
-        overlay = self._lay_on_map(pose, ground_m)
+    def _candidate_from(self, start: Pose) -> Candidate | None:
+        if not (aligned := self._align(start)):
+            return None
+        (view, picture), blocks, recognition = aligned
+        result = self._estimate(view.pose, blocks, recognition)
+        if not self._plausible(result.pose):
+            return None
+        inliers = self.place.first_matches.inliers(result.pose).rays
+        if len(inliers) < LEAST_INLIERS:
+            inliers = self.place.matches.inliers(result.pose).rays
+        margin = margin_points(view, picture, recognition)
+        fit = blocks.log_odds(linearise(view.pose, blocks)[0])
+        found = Candidate(
+            result, view, recognition, margin, fit, inliers, self.place.method, self.projector
+        )
+        # Only the finest offsets show a hill's parallax, which tells its slope from a tilt.
+        return finished(found) if result.prior.steep else found
+
+    def _align(self, pose: Pose) -> tuple[Overlay, Blocks, Recognition] | None:
+        overlay = self.projector.overlay(pose)
         for turn, blurs in enumerate((_FIRST_ROUND, *[_LATER_ROUND] * _MOST_LATER_ROUNDS)):
             if not (blocks := overlay and correlate_blocks(*overlay)):
                 break
             before, pose = pose, fit_pose(pose, blocks, self.prior, blurs)
-            overlay = self._lay_on_map(pose, ground_m)
+            overlay = self.projector.overlay(pose)
             if overlay and turn > 0:
                 recognition = recognise(self.network, *overlay)
                 moved_m = math.dist(before.position_m, pose.position_m)
-                if moved_m < _SETTLED * (pose.position_m[2] - ground_m):
+                if moved_m < _SETTLED * (pose.position_m[2] - self.projector.ground_m):
                     return overlay, blocks, recognition
                 if recognition.score < _HOPELESS:
                     break
         return None
 
-    def _candidate(
-        self,
-        place: Place,
-        ground_m: float,
-        overlay: Overlay,
-        blocks: Blocks,
-        recognition: Recognition,
-    ) -> Candidate:
-        view, margin = overlay[0], margin_points(*overlay, recognition)
-        pose, prior, recognised = view.pose, self.prior, recognition
+    def _estimate(self, pose: Pose, blocks: Blocks, recognition: Recognition) -> Estimate:
+        """Hills draw in more of the frame with every round, and show themselves steeper."""
+        prior = self.prior
         if recognition.score < _WORTH_BENDING:
             prior = replace(prior, may_bend=False)
-        for turn in range(_MOST_BENDING_ROUNDS + 1):
-            # Elsewhere blocks agree only by chance, which would pass for precision.
-            result = estimate(pose, blocks, blocks[recognised.covers(blocks.points_m)], prior)
-            # Hills draw in more of the frame with every round, and show themselves steeper.
-            steeper = result.prior.bends and result.prior.slope_sigma > 1.1 * prior.slope_sigma
-            if turn == _MOST_BENDING_ROUNDS or not steeper:
+        # Where nothing is recognised, blocks agree only by chance, which would pass for precision.
+        result = estimate(pose, blocks, blocks[recognition.covers(blocks.points_m)], prior)
+        for _ in range(_MOST_LATER_ROUNDS):
+            if not (result.prior.bends and result.prior.slope_sigma > 1.1 * prior.slope_sigma):
                 break
-            prior = result.prior
-            if not (again := self._lay_on_map(result.pose, ground_m)):
+            overlay, prior = self.projector.overlay(result.pose), result.prior
+            if not (overlay and (more := correlate_blocks(*overlay))):
                 break
-            if not (more := correlate_blocks(*again)):
-                break
-            blocks, recognised = more, recognise(self.network, *again)
-            pose = fit_pose(result.pose, blocks, prior, _LATER_ROUND)
-        inliers = place.first_matches.inliers(result.pose).rays
-        if len(inliers) < LEAST_INLIERS:
-            inliers = place.matches.inliers(result.pose).rays
-        found = Candidate(
-            result, recognition, margin, inliers, place.method, self.frame, view, ground_m
+            trusted = more[recognise(self.network, *overlay).covers(more.points_m)]
+            result = estimate(
+                fit_pose(result.pose, more, prior, _LATER_ROUND), more, trusted, prior
+            )
+        return result
+
+    def _plausible(self, pose: Pose) -> bool:
+        has_terrain = self.projector.reference.header.has_terrain
+        most_stretch = _MOST_STRETCH_ON_TERRAIN if has_terrain else _MOST_STRETCH
+        undistorted = (
+            math.hypot(*pose.stretch) < most_stretch and math.hypot(*pose.slope) < _MOST_SLOPE
         )
-        # Only the finest offsets show a hill's parallax, which tells its slope from a tilt.
-        return self.finished(found) if result.prior.slope_sigma > self.prior.slope_sigma else found
-
-    def _lay_on_map(self, pose: Pose, ground_m: float) -> Overlay | None:
-        height_m, pixel_m = pose.position_m[2] - ground_m, self.reference.header.pixel_m
-        if not (height_m > 0 and looks_down(pose)):
-            return None
-        bounds_m = footprint_m(self.frame.camera, pose, height_m)
-        step = coarsening(math.sqrt(area_m2(bounds_m) / _LARGEST_VIEW_PX) / pixel_m)
-        if step > _COARSEST_STEP:
-            return None
-        window = Window.covering(bounds_m, pixel_m * step)
-        heights_m = self.reference.heights_m(*np.meshgrid(*window.axes_m()))
-        return render(self.frame, pose, window, heights_m), self.reference.picture(window)
-
-
-def _plausible(pose: Pose) -> bool:
-    """Ground that must be distorted this much to fit is other ground."""
-    return bool(np.hypot(*pose.stretch) < _MOST_STRETCH and np.hypot(*pose.slope) < _MOST_SLOPE)
+        return undistorted and self.projector.agl_m(pose) > 0

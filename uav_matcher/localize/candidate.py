@@ -1,0 +1,62 @@
+"""A pose that has been tried against the map, and the evidence for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uav_matcher.localize.estimate import Estimate
+from uav_matcher.localize.overlay import Projector
+from uav_matcher.localize.pose import Pose
+from uav_matcher.localize.recognise import Recognition
+from uav_matcher.localize.view import View
+from uav_matcher.records import Method
+
+LEAST_INLIERS = 3
+_OVERWHELMING = 30.0
+# In some direction, a band spreads less than this share of what is in view.
+_BAND_SHARE = 0.5
+_PLAIN_LOG_ODDS, _PLAIN_RATIO = 5.0, 1.4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`view` is what was recognised. The inliers are the code matches that agree with the pose."""
+
+    estimate: Estimate
+    view: View
+    recognition: Recognition
+    margin: float
+    # The blocks' log odds, which tell near poses apart far better than recognition does.
+    fit: float
+    inlier_rays: np.ndarray
+    method: Method
+    projector: Projector
+    # What earlier frames that overlap this one add.
+    support: float = 0.0
+
+    @property
+    def pose(self) -> Pose:
+        return self.estimate.pose
+
+    @property
+    def evidence(self) -> float:
+        return self.recognition.score + self.margin + self.support
+
+    @property
+    def is_band(self) -> bool:
+        """Whether only a strip of the view is recognised: by a road, or because the tilt is wrong."""
+        seen_px = 4 * np.argwhere(np.isfinite(self.view.image[::4, ::4]))[:, ::-1]
+        seen_m2 = np.cov(self.view.window.east_north_m(seen_px).T)
+        squared_shares = np.linalg.eigvals(np.linalg.solve(seen_m2, self.recognition.scatter_m2))
+        return bool(squared_shares.real.min() < _BAND_SHARE**2)
+
+    def outfits(self, other: "Candidate") -> bool:
+        """Whether the other is a plainly worse pose for the same ground."""
+        plainly = self.fit > max(other.fit + _PLAIN_LOG_ODDS, _PLAIN_RATIO * other.fit)
+        shared = self.recognition.covers(other.recognition.centres_m)
+        return plainly and shared.sum() > len(shared) / 3
+
+    @property
+    def beyond_doubt(self) -> bool:
+        """Whether other tilts and wider searches would be wasted."""
+        return self.evidence > _OVERWHELMING and not self.is_band

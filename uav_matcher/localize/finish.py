@@ -1,0 +1,44 @@
+"""The last fit of a pose, to a fraction of a pixel, where enough ground is unchanged for that."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from uav_matcher.localize.candidate import Candidate
+from uav_matcher.localize.estimate import estimate
+from uav_matcher.localize.offsets import measure_offsets
+from uav_matcher.localize.pose import fit_pose, linearise
+
+_ROUNDS = 2
+# A cubic is not quite a hill, and the difference moves the camera unseen.
+_HILL_VARIANCE = 2.0
+_FURTHEST_SIGMAS, _STRETCH_SIGMAS = 3, 4
+# Resampling leaves the map's picture off by about this much, even where the imagery is exact.
+_RESAMPLING_PX = 0.005
+
+
+def finished(candidate: Candidate) -> Candidate:
+    first = candidate.estimate
+    # Offsets judge their own noise, and so would find hills in it.
+    sigmas = _STRETCH_SIGMAS if first.prior.may_bend else math.inf
+    wary = replace(first.prior, may_bend=first.prior.bends, stretch_sigmas=sigmas)
+    last = replace(first, prior=wary)
+    for _ in range(_ROUNDS):
+        overlay = candidate.projector.overlay(last.pose)
+        if not (measured := overlay and measure_offsets(*overlay)):
+            return candidate
+        offsets = measured
+        pose = fit_pose(last.pose, offsets, last.prior, (1,))
+        last = estimate(pose, offsets, offsets, last.prior)
+
+    # It is the first pose that was recognised. Only unmapped hills may lead far from it.
+    moved_m = (last.pose.position_m - first.pose.position_m)[:2]
+    agrees = moved_m @ np.linalg.solve(first.covariance[:2, :2], moved_m) < _FURTHEST_SIGMAS**2
+    if not (agrees or last.prior.steep):
+        return candidate
+    covariance = last.covariance * (_HILL_VARIANCE if last.prior.steep else 1)
+    common_m2 = offsets.common_variance_m2(linearise(last.pose, offsets)[0])
+    floor_m = _RESAMPLING_PX * candidate.projector.reference.header.pixel_m
+    covariance[:3, :3] += np.eye(3) * (common_m2 + floor_m**2)
+    return replace(candidate, estimate=replace(last, covariance=covariance))
