@@ -1,21 +1,25 @@
 """Right, wrong and refused frames on the real flights, with default settings."""
 
+from dataclasses import replace
+
 import numpy as np
 from sites import Sites
 
-from uav_matcher import Fix, Score
+from uav_matcher import Agreement, Fix, Localizer, Score
 from uav_matcher.flights.run import Result
 
-# A flight, a change to its frames, and how near the truth is right.
+# A flight, a change to its frames or to how they are located, and how near the truth is right.
 CASES = [
     ("arroio_1/aided", "", 25),
     ("arroio_1/cold", "", 25),
     ("arroio_1/bare", "", 25),
+    ("arroio_1/aided", "plain", 25),
     ("arroio_1/aided", "smeared", 25),
     ("arroio_1/aided", "smeared, noisy", 25),
     ("arroio_1/aided", "low", 25),
     ("arroio_1/bare", "low", 25),
     ("arroio_1/sequence/cold", "", 25),
+    ("arroio_1/sequence/cold", "together", 25),
     ("seneca/aided", "", 25),
     ("seneca/bare", "", 25),
     ("ortholoc_urban/bare", "", 25),
@@ -29,8 +33,12 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|")
     for flight, change, right_within_m in CASES:
         localizer = sites.localizer(flight.split("/")[0])
+        if "plain" in change:
+            plain = replace(localizer.settings.localize, dense_grid=False)
+            localizer = Localizer(localizer.map.path, replace(localizer.settings, localize=plain))
+        locator = Agreement(localizer) if "together" in change else localizer
         results = [
-            Result(entry, localizer.locate(frame, entry.prior))
+            Result(entry, locator.locate(frame, entry.prior))
             for entry, frame in sites.frames(flight, change)
         ]
         score = Score.of(results, right_within_m)

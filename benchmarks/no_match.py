@@ -1,6 +1,7 @@
 """Frames that have no true match: every fix is wrong. Shows how near they come to one."""
 
 import multiprocessing
+import sys
 from functools import partial
 
 from featureless import KINDS
@@ -44,7 +45,11 @@ GROUPS: dict[str, list[Case]] = {
 def outcomes_of(sites: Sites, case: Case) -> list[Fix | Refusal]:
     # It gives every fix that a frame gives alone, and may add more.
     agreement = Agreement(sites.localizer(*case[2:]))
-    return [agreement.locate(frame, entry.prior) for entry, frame in sites.frames(*case[:2])]
+    outcomes = [agreement.locate(frame, entry.prior) for entry, frame in sites.frames(*case[:2])]
+    for index, outcome in enumerate(outcomes):
+        if isinstance(outcome, Fix):
+            print(f"A fix in frame {index} of {case}", file=sys.stderr)
+    return outcomes
 
 
 def main() -> None:

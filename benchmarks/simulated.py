@@ -54,7 +54,13 @@ CASES = [
     Case("fields, later", "unmapped hills", replace(TILTING, frames=30)),
     Case("fields, later", "unmapped hills", replace(TILTING, frames=30, unlogged=NO_TILT)),
     Case("fields, later", "unmapped hills", short(height_m=(240, 240), unlogged=NO_TILT)),
+    Case("fields, later", "unmapped slope", short(height_m=(240, 240), unlogged=NO_TILT)),
+    Case("fields, opposite sun", "hills", replace(TILTING, frames=30)),
 ]
+
+
+def even_slope(east_m: np.ndarray, _north_m: np.ndarray) -> np.ndarray:
+    return np.tan(np.radians(7)) * east_m
 
 
 def write_scenes(sites: Sites, folder: Path) -> None:
@@ -64,16 +70,18 @@ def write_scenes(sites: Sites, folder: Path) -> None:
         "town": np.dstack([town.resample(town.centre, window).astype(np.uint8)] * 3),
         "fields": draw_landscape(SIDE_M, SIDE_M, 1),
         "fields, later": draw_landscape(SIDE_M, SIDE_M, 1, date=1),
+        "fields, opposite sun": draw_landscape(SIDE_M, SIDE_M, 1, date=9),
     }
     for name, image in images.items():
         ground = Ground(image, LANDSCAPE_PIXEL_M, town.centre, rolling_hills)
         ground.write_geotiff(folder / f"{name}.tif")
     ground.write_terrain(folder / "hills.tif")
+    replace(ground, height_m=even_slope).write_terrain(folder / "slope.tif")
 
 
 def map_of(sites: Sites, folder: Path, case: Case) -> Path:
     mapped = case.seen.split(",")[0]
-    path = sites.maps / f"simulated-{mapped}-{case.ground}.uavmap"
+    path = sites.maps / f"simulated-{mapped}-{'hills' if case.ground == 'hills' else 'flat'}.uavmap"
     if not path.exists():
         exact = replace(sites.settings, map=replace(sites.settings.map, georeference_sigma_m=0))
         dem = folder / "hills.tif" if case.ground == "hills" else None
@@ -83,7 +91,8 @@ def map_of(sites: Sites, folder: Path, case: Case) -> Path:
 
 def row(sites: Sites, folder: Path, case: Case) -> str:
     flight = folder / f"flight-{CASES.index(case)}"
-    simulate_flight(Scene(folder / f"{case.seen}.tif", folder / "hills.tif"), flight, case.flight)
+    dem = folder / f"{case.ground.split()[-1]}.tif"
+    simulate_flight(Scene(folder / f"{case.seen}.tif", dem), flight, case.flight)
     settings = replace(sites.settings, runtime=RuntimeSettings(threads=1))
     localizer = Localizer(map_of(sites, folder, case), settings)
     results = locate_flight(localizer, flight / f"{case.listing}.csv", independent=True)

@@ -131,3 +131,11 @@ def test_bad_input_is_named_and_a_real_flight_is_never_overwritten(imagery, tmp_
     (tmp_path / "camera.yaml").write_text("mine")
     assert_refused(run("simulate", imagery, "-o", tmp_path), "not a simulation")
     assert (tmp_path / "camera.yaml").read_text() == "mine"
+
+
+def test_a_survey_camera_is_rendered_smaller_with_the_same_field(imagery, tmp_path):
+    Camera(5472, 3648, 3600.0, 3600.0, 2735.5, 1823.5).save(tmp_path / "big.yaml")
+    run("simulate", imagery, "-o", tmp_path / "f", "--frames", 1, "--camera", tmp_path / "big.yaml")
+    camera = Camera.load(tmp_path / "f/camera.yaml")
+    assert cv2.imread(str(tmp_path / "f/frames/00000.jpg")).shape[:2] == (1176, 1764)
+    assert camera.fx_px / camera.width_px == pytest.approx(3600 / 5472)

@@ -21,8 +21,9 @@ from uav_matcher.maps.grid import Bounds
 from uav_matcher.maps.raster import Raster, Terrain, grey_range
 
 DEFAULT_CAMERA = Camera(640, 480, 420.0, 420.0, 319.5, 239.5)
-MAX_FRAME_PX = 25_000_000
 
+# The localiser keeps no more detail than this.
+_LARGEST_FRAME_PX = 1920 * 1080
 _TRUTH = ("file", "time_s", "lat", "lon")
 _TELEMETRY = ("agl_m", "yaw_deg", "pitch_deg", "roll_deg")
 _CIRCLE = ("prior_lat", "prior_lon", "prior_radius_m")
@@ -63,8 +64,8 @@ def simulate_flight(
     scene: Scene, folder: Path, simulation: Simulation, camera: Camera = DEFAULT_CAMERA
 ) -> None:
     """Writes frames/, camera.yaml, the three listings, and truth.csv with the exact poses."""
-    if camera.width_px * camera.height_px > MAX_FRAME_PX:
-        raise InputError(f"the camera has over {MAX_FRAME_PX // 10**6} megapixels; scale it down")
+    if (excess := math.sqrt(camera.width_px * camera.height_px / _LARGEST_FRAME_PX)) > 1:
+        camera = camera.resized(round(camera.width_px / excess), round(camera.height_px / excess))
     mapped = Raster(scene.imagery)
     flown = Raster(scene.other_date) if scene.other_date else mapped
     terrain = Terrain(scene.dem) if scene.dem else None

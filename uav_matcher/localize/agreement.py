@@ -17,9 +17,9 @@ from uav_matcher.localize.recognise import recognise_pieces
 from uav_matcher.localize.view import View
 from uav_matcher.records import Fix, Frame, Prior, Refusal
 
-_FRAMES, _CANDIDATES_PER_FRAME = 3, 3
+_FRAMES, _PLACES_PER_FRAME = 3, 3
 # A frame must recognise this much of the map itself, or it would be only carried along.
-_LEAST_OWN_RECOGNITION = 3.5
+_LEAST_OWN_EVIDENCE = 3.5
 # Two frames of one camera are far more alike than a frame and a map.
 _LEAST_OVERLAP_RECOGNITION = 15.0
 # Chance adds up over a larger area, so earlier ground counts less, and only this many views away.
@@ -59,25 +59,28 @@ class Agreement:
         return self._localizer.fix(frame, prior, verdict)
 
     def _supported(self, candidates: list[Candidate]) -> tuple[list[Candidate], list[_Sighting]]:
+        """The candidates with what earlier frames add, and what later frames may build on."""
         ranked = sorted(candidates, key=lambda candidate: -candidate.evidence)
-        hopeful = [
-            c for c in ranked[:_CANDIDATES_PER_FRAME] if c.evidence >= _LEAST_OWN_RECOGNITION
-        ]
         supported, sightings = [], []
-        for candidate in hopeful:
-            centres_m, points = candidate.recognition.centres_m, candidate.recognition.points
-            earlier, support = self._overlapped(candidate.view), 0.0
+        for _ in range(_PLACES_PER_FRAME):
+            if not ranked or ranked[0].evidence < _LEAST_OWN_EVIDENCE:
+                break
+            # The overlap vouches for a place, and cannot choose among the tilts tried there.
+            best = ranked[0]
+            here = [c for c in ranked if c is best or best.shares_ground_with(c)]
+            ranked = [c for c in ranked if not any(c is other for other in here)]
+            earlier = self._overlapped(best.view)
             if earlier and earlier.is_fix:
-                # The overlap proves the place, and so rules out its rivals.
-                return [replace(candidate, support=LEAST_EVIDENCE)], []
+                return _raised(here, LEAST_EVIDENCE), []
+            centres_m, points, support = best.recognition.centres_m, best.recognition.points, 0.0
             if earlier:
-                beyond = _just_beyond(candidate.view, earlier.centres_m)
+                beyond = _just_beyond(best.view, earlier.centres_m)
                 support = _EARLIER_WORTH * float(earlier.points[beyond].sum())
                 centres_m = np.r_[centres_m, earlier.centres_m[beyond]]
                 points = np.r_[points, earlier.points[beyond]]
-            supported.append(replace(candidate, support=support))
-            sightings.append(_Sighting(candidate.view, centres_m, points))
-        return supported + ranked[len(hopeful) :], sightings
+            supported += _raised(here, support)
+            sightings.append(_Sighting(best.view, centres_m, points))
+        return supported + ranked, sightings
 
     def _overlapped(self, view: View) -> _Sighting | None:
         """The latest sighting that shows the same ground where it overlaps this view."""
@@ -90,6 +93,11 @@ class Agreement:
                 if overlap.points.sum() >= _LEAST_OVERLAP_RECOGNITION:
                     return sighting
         return None
+
+
+def _raised(candidates: list[Candidate], support: float) -> list[Candidate]:
+    """The first gains `support`, and the others in proportion, so that rivals stay rivals."""
+    return [replace(c, support=support * c.evidence / candidates[0].evidence) for c in candidates]
 
 
 def _just_beyond(view: View, centres_m: np.ndarray) -> np.ndarray:

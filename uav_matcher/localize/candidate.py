@@ -44,17 +44,20 @@ class Candidate:
 
     @property
     def is_band(self) -> bool:
-        """Whether only a strip of the view is recognised: by a road, or because the tilt is wrong."""
+        """Whether only a strip is recognised: by a road, or because the tilt is wrong."""
         seen_px = 4 * np.argwhere(np.isfinite(self.view.image[::4, ::4]))[:, ::-1]
         seen_m2 = np.cov(self.view.window.east_north_m(seen_px).T)
         squared_shares = np.linalg.eigvals(np.linalg.solve(seen_m2, self.recognition.scatter_m2))
         return bool(squared_shares.real.min() < _BAND_SHARE**2)
 
+    def shares_ground_with(self, other: "Candidate") -> bool:
+        shared = self.recognition.covers(other.recognition.centres_m)
+        return bool(shared.sum() > len(shared) / 3)
+
     def outfits(self, other: "Candidate") -> bool:
         """Whether the other is a plainly worse pose for the same ground."""
         plainly = self.fit > max(other.fit + _PLAIN_LOG_ODDS, _PLAIN_RATIO * other.fit)
-        shared = self.recognition.covers(other.recognition.centres_m)
-        return plainly and shared.sum() > len(shared) / 3
+        return plainly and self.shares_ground_with(other)
 
     @property
     def beyond_doubt(self) -> bool:

@@ -29,7 +29,9 @@ def judge(
         needs = f"a fix needs {LEAST_EVIDENCE:g}, and {LEAST_INLIERS} inliers"
         return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
 
-    candidates = [c for c in candidates if not any(_convincing(o) and o.outfits(c) for o in candidates)]
+    candidates = [
+        c for c in candidates if not any(_convincing(o) and o.outfits(c) for o in candidates)
+    ]
     # The prior may choose between equals, but never promotes a much weaker place.
     strongest = max(map(_evidence, filter(_convincing, candidates)))
     contenders = [c for c in candidates if c.evidence >= _RIVAL_SHARE * strongest]

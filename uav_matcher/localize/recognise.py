@@ -19,6 +19,8 @@ _MOST_PIECES = 160
 _LEAST_COVER = 0.75
 # A lead in cosine similarity that earns a full point. No piece earns more, however striking.
 _CLEAR_LEAD = 0.12
+# A piece that trails by less than this earns nothing, but its ground is most likely in place.
+_NEAR_TIE = 0.03
 # A score in this range is worth more looks, at these sides and angles, whose errors average out.
 _DOUBTFUL = (2.5, 16.0)
 _MORE_LOOKS = ((20, np.radians(45)), (40, np.radians(135)), (28, np.radians(270)))
@@ -91,14 +93,17 @@ def recognise_pieces(
     # Overlapping pieces are not separate witnesses.
     worth = min(stride / _PIECE_PX, 1)
     likeness = look(_PIECE_PX, 0)
-    if thorough and _DOUBTFUL[0] < worth * _points(likeness).sum() < _DOUBTFUL[1]:
+    if thorough and _DOUBTFUL[0] < worth * _points(_leads(likeness)).sum() < _DOUBTFUL[1]:
         likeness = np.mean([likeness, *(look(*way) for way in _MORE_LOOKS)], axis=0)
-    points = _points(likeness)
-    return Pieces(worth * points[points > 0], xy_px[points > 0], stride)
+    leads = _leads(likeness)
+    return Pieces(worth * _points(leads[leads > -_NEAR_TIE]), xy_px[leads > -_NEAR_TIE], stride)
 
 
-def _points(likeness: np.ndarray) -> np.ndarray:
-    """0 to 1 for each piece, by its counterpart's lead over every other pairing of the two."""
+def _leads(likeness: np.ndarray) -> np.ndarray:
+    """Of each piece and its counterpart, over every other pairing of the two."""
     others = np.where(np.eye(len(likeness)), -1, likeness)
-    lead = likeness.diagonal() - np.maximum(others.max(axis=0), others.max(axis=1))
-    return np.clip(lead / _CLEAR_LEAD, 0, 1)
+    return likeness.diagonal() - np.maximum(others.max(axis=0), others.max(axis=1))
+
+
+def _points(leads: np.ndarray) -> np.ndarray:
+    return np.clip(leads / _CLEAR_LEAD, 0, 1)

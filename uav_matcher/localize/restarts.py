@@ -36,7 +36,11 @@ def restart(candidate: Candidate, prior: PosePrior, network: HardNet) -> Pose | 
 
 def _swung(candidate: Candidate, network: HardNet) -> Iterator[tuple[float, Pose]]:
     """A band fits at any tilt about its own line, so the camera is turned about that."""
-    pose, points_m, weights = candidate.view.pose, _recognised(candidate).points_m, candidate.recognition.points
+    pose, points_m, weights = (
+        candidate.view.pose,
+        _recognised(candidate).points_m,
+        candidate.recognition.points,
+    )
     middle_m = np.average(points_m, axis=0, weights=weights)
     line = np.linalg.eigh(np.cov(points_m.T, aweights=weights, bias=True))[1][:, -1]
     for angle_rad in _SWINGS_RAD:
@@ -69,4 +73,6 @@ def _recognised(candidate: Candidate) -> CodeMatches:
     # A piece's very centre may lie in a hole of the terrain model.
     points_m[np.isnan(points_m)] = candidate.projector.ground_m
     rays = view.pose.offsets_m(points_m) @ view.pose.map_from_camera
-    return CodeMatches(rays / np.linalg.norm(rays, axis=1, keepdims=True), points_m, recognition.reach_m)
+    return CodeMatches(
+        rays / np.linalg.norm(rays, axis=1, keepdims=True), points_m, recognition.reach_m
+    )

@@ -66,7 +66,9 @@ def rough_poses(
                 yield fitted(pose, near), near.sum() / max(near_expected.sum(), 1)
 
 
-def pose_at_tilt(matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray) -> tuple[Pose, np.ndarray]:
+def pose_at_tilt(
+    matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray
+) -> tuple[Pose, np.ndarray]:
     """The best pose at this tilt, and which matches lie near it.
 
     With the tilt fixed, position, height and yaw are one similarity of the complex plane.
