@@ -10,7 +10,7 @@ from uav_matcher.records import Prior, Reason, Refusal
 
 # Set well above what frames with no true match reach: see benchmarks/no_match.py.
 LEAST_EVIDENCE = 9.0
-# Another place with this share of the best one's recognition makes the choice a guess.
+# Another place with this share of the best one's evidence makes the choice a guess.
 _RIVAL_SHARE = 0.6
 
 _evidence = attrgetter("evidence")

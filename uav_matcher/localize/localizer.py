@@ -88,7 +88,7 @@ class Localizer:
         return checks.judge(candidates, prior, self.map.header, self.settings.localize)
 
     def fix(self, frame: Frame, prior: Prior, accepted: Candidate) -> Fix | Refusal:
-        # A closer look may show hills, and with them more doubt.
+        """The accepted pose, finished. A closer look may show hills, and with them more doubt."""
         candidate = self.judge([finished(accepted)], prior)
         if isinstance(candidate, Refusal):
             return candidate

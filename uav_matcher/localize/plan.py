@@ -74,6 +74,7 @@ def plan_attempts(camera: Camera, prior: Prior, header: Header, dense_grid: bool
             math.radians(prior.yaw_deg + _YAW_DOUBT_DEG),
         )
 
+    # A wider sweep gets more probes, since fewer of them guess right.
     if prior.agl_m and prior.agl_m * unit_side / header.pixel_m > math.sqrt(_SMALLEST_VIEW_PX):
         logged = attempt(prior.agl_m, _LOGGED_HEIGHT_SCALES)
         attempts = [replace(logged, sweep=Sweep(_USUAL_SCALES, headed, 300))] if headed else []
