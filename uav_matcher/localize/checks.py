@@ -8,8 +8,8 @@ from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
 from uav_matcher.maps.format import Header
 from uav_matcher.records import Prior, Reason, Refusal
 
-# Set well above what frames with no true match reach: see benchmarks/no_match.py.
-LEAST_EVIDENCE = 9.0
+# Set above what frames with no true match reach: see benchmarks/no_match.py.
+LEAST_EVIDENCE = 10.0
 # Another place with this share of the best one's evidence makes the choice a guess.
 _RIVAL_SHARE = 0.6
 
