@@ -55,6 +55,7 @@ CASES = [
     Case("fields, later", "unmapped hills", replace(TILTING, frames=30, unlogged=NO_TILT)),
     Case("fields, later", "unmapped hills", short(height_m=(240, 240), unlogged=NO_TILT)),
     Case("fields, later", "unmapped slope", short(height_m=(240, 240), unlogged=NO_TILT)),
+    Case("fields, later", "unmapped plain", short(height_m=(240, 240), unlogged=NO_TILT)),
     Case("fields, opposite sun", "hills", replace(TILTING, frames=30)),
 ]
 
@@ -77,6 +78,7 @@ def write_scenes(sites: Sites, folder: Path) -> None:
         ground.write_geotiff(folder / f"{name}.tif")
     ground.write_terrain(folder / "hills.tif")
     replace(ground, height_m=even_slope).write_terrain(folder / "slope.tif")
+    replace(ground, height_m=None).write_terrain(folder / "plain.tif")
 
 
 def map_of(sites: Sites, folder: Path, case: Case) -> Path:

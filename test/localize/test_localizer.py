@@ -147,6 +147,13 @@ def test_a_gentle_unmapped_slope_high_up_is_refused_unless_the_tilt_is_given(loc
     assert np.hypot(*fix.position_m[:2]) < 20
 
 
+def test_a_slope_that_the_tilt_cancels_shows_in_its_foreshortening(localizer, flown):
+    hillside = replace(flown, height_m=lambda east_m, _: 0.123 * east_m)
+    for roll_deg in (-5, 5):
+        frame = shoot(hillside, (0, 0, 240), (0, 0, roll_deg))
+        assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
+
+
 def test_a_given_pitch_does_not_vouch_for_the_roll(localizer, flown):
     frame = shoot(replace(flown, height_m=lambda east_m, _: 0.123 * east_m), (0, 0, 240), (0, 0, 0))
     assert localizer.locate(frame, Prior(agl_m=240, pitch_deg=0)).reason is Reason.UNCERTAIN

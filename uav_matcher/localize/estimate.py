@@ -28,6 +28,8 @@ _SLOPE_SHOWS_RAD = np.radians([10, 16])
 _SLOPE_PER_HILLINESS = 2.0
 # Ground that shows no hill is mostly flatter than its sigma. The fit leans so, not the covariance.
 _USUAL_SLOPE_SHARE = 0.4
+# A stretch is put down to the lens only if, as a slope, it would move the camera less than this.
+_HARMLESS_SHIFT_M = 18.0
 # Below this, a slope's opposite lies within the usual doubt.
 _SLOPE_WITH_A_TWIN = 0.05
 
@@ -98,7 +100,11 @@ def _hilliness(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
 def _implied_slope(pose: Pose, evidence: Evidence, prior: PosePrior) -> float:
     """The rise per metre that would explain the part of the stretch that is beyond doubt."""
     variance = parameter_covariance(pose, evidence, prior)[STRETCH, STRETCH].diagonal().max()
-    doubt = max(prior.stretch_sigmas * math.sqrt(variance), USUAL_STRETCH)
+    harmless = USUAL_STRETCH
+    if prior.slope_may_hide and len(evidence.points_m):
+        drop_m = in_heights(evidence.points_m - pose.position_m)[2].mean()
+        harmless = min((_HARMLESS_SHIFT_M / drop_m) ** 2 / 4, harmless)
+    doubt = max(prior.stretch_sigmas * math.sqrt(variance), harmless)
     # A slope s lengthens one axis by s²/2, which is a stretch of s²/4.
     return 2 * math.sqrt(max(np.hypot(*pose.stretch) - doubt, 0))
 
