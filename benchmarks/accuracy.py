@@ -13,17 +13,14 @@ CASES = [
     ("arroio_1/aided", "", 25),
     ("arroio_1/cold", "", 25),
     ("arroio_1/bare", "", 25),
-    ("arroio_1/aided", "plain", 25),
-    ("arroio_1/aided", "smeared", 25),
-    ("arroio_1/aided", "smeared, noisy", 25),
-    ("arroio_1/aided", "low", 25),
-    ("arroio_1/bare", "low", 25),
-    ("arroio_1/sequence/cold", "", 25),
-    ("arroio_1/sequence/cold", "together", 25),
     ("seneca/aided", "", 25),
-    ("seneca/bare", "", 25),
     ("ortholoc_urban/bare", "", 25),
     ("ngi_sentinel/cold", "", 60),
+    ("arroio_1/sequence/cold", "together", 25),
+    ("arroio_1/aided", "smeared, noisy", 25),
+    ("arroio_1/aided", "low", 25),
+    ("arroio_1/aided", "low, plain", 25),
+    ("seneca/aided", "plain", 25),
 ]
 
 

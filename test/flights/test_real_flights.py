@@ -8,7 +8,7 @@ from uav_matcher import Camera, Frame, Localizer, Score, build_map, locate_fligh
 from uav_matcher.calibration.changes import smear
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import read_listing
-from uav_matcher.flights.run import Result
+from uav_matcher.flights.run import Result, locate_entry
 
 pytestmark = needs_flights
 
@@ -27,7 +27,7 @@ def located(real_map):
 @pytest.mark.parametrize(
     ("site", "listing", "least_right", "within_m"),
     [
-        ("arroio_1", "aided", 53, 25),
+        ("arroio_1", "aided", 52, 25),
         ("arroio_1", "bare", 48, 25),
         ("seneca", "aided", 42, 25),
         ("ortholoc_urban", "bare", 1, 3),
@@ -61,3 +61,10 @@ def test_motion_blur_costs_at_most_a_tenth_of_the_fixes(real_map, located):
         results.append(Result(entry, localizer.locate(Frame(image, camera), entry.prior)))
     assert Score.of(results).wrong == 0
     assert Score.of(results).right >= 0.9 * Score.of(located("arroio_1", "aided")).right
+
+
+def test_two_tilts_that_fit_alike_give_no_wrong_fix(real_map):
+    # The blocks slightly prefer a pose 28 m off.
+    listing = FLIGHTS / "arroio_1/sequence/cold.csv"
+    camera, entry = Camera.load(listing.with_name("camera.yaml")), read_listing(listing)[321]
+    assert (locate_entry(Localizer(real_map("arroio_1")), entry, camera).error_m or 0) < 25

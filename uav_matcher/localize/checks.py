@@ -1,7 +1,10 @@
 """Whether the evidence amounts to a fix. A wrong fix is worse than none."""
 
 import math
+from dataclasses import replace
 from operator import attrgetter
+
+import numpy as np
 
 from uav_matcher.config import LocalizeSettings
 from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
@@ -42,6 +45,7 @@ def judge(
             Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle", highest
         )
 
+    best = _doubting(best, contenders)
     sigma_m = best.estimate.sigma_m
     limit_m = max(settings.max_sigma_m, 3 * header.pixel_m)
     if not sigma_m <= limit_m:
@@ -55,6 +59,19 @@ def judge(
         if apart_m > min(3 * math.hypot(sigma_m, rival.estimate.sigma_m), 2.5 * limit_m):
             return Refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit", highest)
     return best
+
+
+def _doubting(best: Candidate, contenders: list[Candidate]) -> Candidate:
+    """With the shift to a pose that fits the same ground nearly as well, at its odds, as error."""
+    shifts_m = [
+        (rival.pose.position_m - best.pose.position_m)
+        * math.sqrt((1 + math.tanh((rival.fit - best.fit) / 2)) / 2)
+        for rival in contenders
+        if best.shares_ground_with(rival)
+    ]
+    shift_m = max(shifts_m, key=lambda shift_m: math.hypot(*shift_m[:2]), default=np.zeros(3))
+    covariance = best.estimate.covariance + np.pad(np.outer(shift_m, shift_m), (0, 3))
+    return replace(best, estimate=replace(best.estimate, covariance=covariance))
 
 
 def _fits_position_prior(candidate: Candidate, prior: Prior, header: Header) -> bool:
