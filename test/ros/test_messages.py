@@ -6,7 +6,7 @@ pytest.importorskip("rclpy")
 from sensor_msgs.msg import CameraInfo, Image, RegionOfInterest
 from std_msgs.msg import Header
 
-from uav_matcher import Camera, Fix, InputError
+from uav_matcher import Camera, Fix, InputError, Method
 from uav_matcher.geodesy import map_from_camera
 from uav_matcher.ros import inputs, outputs
 
@@ -57,7 +57,7 @@ def test_camera_info_with_a_region_or_no_calibration():
 def test_the_quaternion_is_the_pose():
     for angles in [np.zeros(3), *np.random.default_rng(0).uniform(-3, 3, (20, 3))]:
         rotation = map_from_camera(*angles)
-        fix = Fix(0, 0, 0, 0, 0, 0, np.zeros(3), rotation, np.eye(6), np.empty((0, 2)))
+        fix = Fix(0, 0, 0, 0, 0, 0, np.zeros(3), rotation, np.eye(6), np.empty((0, 2)), Method.GRID)
         turn = outputs.odometry(fix, Header(), "map").pose.pose.orientation
         axis = np.array([turn.x, turn.y, turn.z])
         vector = axis / np.linalg.norm(axis) * 2 * np.arccos(turn.w)
