@@ -9,16 +9,20 @@
   <build_depend>cython3</build_depend>
   <build_depend>python3-dev</build_depend>
 
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
 
-  <!-- ONNX Runtime is left out: which build suits a board is the user's choice. -->
+  <!-- ONNX Runtime is left out: which build suits a board is the user's choice.
+       So are pymavlink, rosbags and mcap, which come from pip. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
@@ -27,6 +31,7 @@
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pyproj</exec_depend>
   <exec_depend>python3-rasterio</exec_depend>
+  <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

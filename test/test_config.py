@@ -16,7 +16,8 @@ def test_the_shipped_files_hold_every_default():
     defaults = yaml.safe_load(yaml.safe_dump(asdict(Settings())))
     assert yaml.safe_load((ROOT / "config/settings.yaml").read_text()) == defaults
     node = yaml.safe_load((ROOT / "config/matcher.yaml").read_text())["/**"]["ros__parameters"]
-    assert node == {"map_frame": "map", **{key: defaults[key] for key in ("localize", "runtime")}}
+    del defaults["descriptor"], defaults["map"]
+    assert node == {"map_frame": "map", "image_reliability": "auto", **defaults}
 
 
 def test_files_as_people_type_them(tmp_path):

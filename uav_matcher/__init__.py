@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from uav_matcher.flights.score import Score as Score
     from uav_matcher.localize.agreement import Agreement as Agreement
     from uav_matcher.localize.localizer import Localizer as Localizer
+    from uav_matcher.localize.tracking.tracker import Tracker as Tracker
     from uav_matcher.maps.builder import build_map as build_map
     from uav_matcher.records import Fix as Fix
     from uav_matcher.records import Frame as Frame
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from uav_matcher.records import Prior as Prior
     from uav_matcher.records import Reason as Reason
     from uav_matcher.records import Refusal as Refusal
+    from uav_matcher.records import State as State
 
 # Loaded on first use, so that the node never imports what only the ground needs.
 _HOMES = {
@@ -33,6 +35,8 @@ _HOMES = {
     "Refusal": "records",
     "Score": "flights.score",
     "Settings": "config",
+    "State": "records",
+    "Tracker": "localize.tracking.tracker",
     "build_map": "maps.builder",
     "locate_flight": "flights.run",
 }

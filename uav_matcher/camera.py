@@ -81,12 +81,11 @@ class Camera:
         return cls(*size_px, fx, fy, cx, cy, model or "plumb_bob", tuple(distortion))
 
     def save(self, path: Path) -> None:
-        matrix = [self.fx_px, 0, self.cx_px, 0, self.fy_px, self.cy_px, 0, 0, 1]
         terms = self._terms[: _COEFFICIENT_COUNTS[self.distortion_model]]
         tree = {
             "image_width": self.width_px,
             "image_height": self.height_px,
-            "camera_matrix": {"rows": 3, "cols": 3, "data": list(map(float, matrix))},
+            "camera_matrix": {"rows": 3, "cols": 3, "data": self.matrix.ravel().tolist()},
             "distortion_model": self.distortion_model,
             "distortion_coefficients": {"rows": 1, "cols": len(terms), "data": list(terms)},
         }
@@ -109,7 +108,7 @@ class Camera:
         """Pixel x and y of rays (..., 3); NaN where the lens cannot see."""
         depth = np.where(rays[..., 2] > 1e-6, rays[..., 2], np.nan)
         x, y = rays[..., 0] / depth, rays[..., 1] / depth
-        if self.distortion_model == "equidistant" or any(self.distortion):
+        if self.distorts:
             radius = np.hypot(x, y)
             radius[radius > self._largest_radius] = np.nan
             gain = self._radial_gain(radius)
@@ -119,6 +118,14 @@ class Camera:
                 y * gain + 2 * p2 * x * y + p1 * (radius**2 + 2 * y * y),
             )
         return self.fx_px * x + self.cx_px, self.fy_px * y + self.cy_px
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx_px, 0, self.cx_px], [0, self.fy_px, self.cy_px], [0, 0, 1.0]])
+
+    @property
+    def distorts(self) -> bool:
+        return self.distortion_model == "equidistant" or any(self.distortion)
 
     @property
     def _terms(self) -> tuple[float, ...]:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -132,6 +133,78 @@ class LocalizeSettings(_Section):
 
 
 @dataclass(frozen=True)
+class TrackerSettings(_Section):
+    """What the tracker takes for granted."""
+
+    max_speed_m_s: float = _number(
+        50.0, 1, 1000, "Over the ground. A fix that would need more counts as a jump."
+    )
+    start_lat: float = _number(0.0, -90, 90, "Where to look first.")
+    start_lon: float = _number(0.0, -180, 360, "Where to look first.")
+    start_radius_m: float = _number(300.0, 1, 4e7, "Around a start position from any source.")
+
+
+@dataclass(frozen=True)
+class AircraftSettings(_Section):
+    """How the camera sits on the aircraft, and what the map's heights mean."""
+
+    mount: str = _setting(
+        "unknown",
+        "fixed, stabilised, gimbal, or unknown, which takes only the heading from the aircraft.",
+        enum=["unknown", "fixed", "stabilised", "gimbal"],
+    )
+    # Not lists, since ROS refuses one that mixes 0 and 0.5.
+    mount_yaw_deg: float = _number(0.0, -360, 360, "The image's top, clockwise from the nose.")
+    mount_pitch_deg: float = _number(0.0, -65, 65, "From straight down toward the image's top.")
+    mount_roll_deg: float = _number(0.0, -65, 65, "From straight down toward the image's right.")
+    camera_forward_m: float = _number(0.0, -50, 50, "The camera's place, from the autopilot.")
+    camera_left_m: float = _number(0.0, -50, 50, "The camera's place, from the autopilot.")
+    camera_up_m: float = _number(0.0, -50, 50, "The camera's place, from the autopilot.")
+    time_offset_s: float = _number(
+        0.0, -10, 10, "Added to an image's stamp to give its capture time."
+    )
+    height_datum: str = _setting(
+        "unknown",
+        "What altitudes are above: msl, ellipsoid, or unknown, with which none is sent.",
+        enum=["unknown", "msl", "ellipsoid"],
+    )
+    ground_altitude_m: float = _number(
+        0.0,
+        -500,
+        9000,
+        "The altitude of the map's zero: its flat ground, or the terrain model's 0.",
+    )
+
+
+@dataclass(frozen=True)
+class MavlinkSettings(_Section):
+    """The link to the autopilot."""
+
+    endpoint: str = _setting(
+        "", "udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or /dev/PORT,BAUD.", type="string"
+    )
+    message: str = _setting(
+        "auto",
+        "What carries the position. auto goes by the autopilot's make; none only listens.",
+        enum=["auto", "gps_input", "global_position_sensor", "odometry", "none"],
+    )
+    system_id: int = _number(1, 1, 255, "The autopilot's. Other vehicles are ignored.")
+    gps_id: int = _number(0, 0, 1, "For GPS_INPUT: 0 is ArduPilot's GPS1, and 1 its GPS2.")
+    sensor_id: int = _number(1, 1, 255, "For GLOBAL_POSITION_SENSOR: PX4's EKF2_AGP0_ID.")
+    in_simulation: bool = _setting(
+        False, "Open the link on simulated time too, for a simulated autopilot.", type="boolean"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # pymavlink would take anything else for a log to read, or a program to run.
+        found = re.fullmatch(r"(?:udp|udpin|udpout|tcp):[\w.-]+:(\d+)|/[^,]+,\d+|", self.endpoint)
+        if not found or int(found[1] or 0) > 65535:
+            forms = self.__dataclass_fields__["endpoint"].metadata["description"]
+            raise InputError(f"endpoint: {self.endpoint!r} is not one of {forms}")
+
+
+@dataclass(frozen=True)
 class RuntimeSettings(_Section):
     """Where the network runs."""
 
@@ -141,6 +214,10 @@ class RuntimeSettings(_Section):
         enum=["auto", "tensorrt", "cuda", "cpu"],
     )
     threads: int = _number(0, 0, 256, "CPU threads for the network and OpenCV; 0 for all cores.")
+    fp16: bool = _setting(True, "Let TensorRT use half precision.", type="boolean")
+    engine_cache: str = _setting(
+        "~/.cache/uav_matcher", "The folder for TensorRT's engines.", type="string"
+    )
 
 
 @dataclass(frozen=True)
@@ -148,6 +225,9 @@ class Settings:
     descriptor: DescriptorSettings = field(default_factory=DescriptorSettings)
     map: MapSettings = field(default_factory=MapSettings)
     localize: LocalizeSettings = field(default_factory=LocalizeSettings)
+    tracker: TrackerSettings = field(default_factory=TrackerSettings)
+    aircraft: AircraftSettings = field(default_factory=AircraftSettings)
+    mavlink: MavlinkSettings = field(default_factory=MavlinkSettings)
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
 
     @classmethod

@@ -10,6 +10,7 @@ import pyproj
 
 _Values = TypeVar("_Values", float, np.ndarray)
 
+_WGS84 = pyproj.Geod(ellps="WGS84")
 # A camera that looks straight down with the image's top to the north.
 _MAP_FROM_NADIR = np.diag([1.0, -1.0, -1.0])
 
@@ -47,7 +48,13 @@ class LocalFrame:
 
 
 def distance_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
-    return float(pyproj.Geod(ellps="WGS84").inv(lon_a, lat_a, lon_b, lat_b)[2])
+    return float(_WGS84.inv(lon_a, lat_a, lon_b, lat_b)[2])
+
+
+def shifted(lat: float, lon: float, east_m: float, north_m: float) -> tuple[float, float]:
+    bearing_deg = math.degrees(math.atan2(east_m, north_m))
+    lon, lat, _ = _WGS84.fwd(lon, lat, bearing_deg, math.hypot(east_m, north_m))
+    return lat, lon
 
 
 def map_from_camera(yaw_rad: float, pitch_rad: float, roll_rad: float) -> np.ndarray:
@@ -58,6 +65,29 @@ def map_from_camera(yaw_rad: float, pitch_rad: float, roll_rad: float) -> np.nda
     pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
     roll = np.array([[cr, 0, sr], [0, 1, 0], [-sr, 0, cr]])
     return _MAP_FROM_NADIR @ yaw @ pitch @ roll
+
+
+def from_quaternion(x: float, y: float, z: float, w: float) -> np.ndarray | None:
+    """The rotation; None for what drivers send when they have none, such as zeros or NaN."""
+    norm = x * x + y * y + z * z + w * w
+    if not 0.8 < norm < 1.2:
+        return None
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
+    return np.eye(3) + 2 * (w * cross + cross @ cross) / norm
+
+
+def to_quaternion(rotation: np.ndarray) -> list[float]:
+    """x, y, z, w. As an eigenvector it stays exact at half turns, where a nadir camera is."""
+    twist = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    trace = np.trace(rotation)
+    matrix = np.vstack([np.c_[rotation + rotation.T - trace * np.eye(3), twist], [*twist, trace]])
+    return list(map(float, np.linalg.eigh(matrix)[1][:, -1]))
+
+
+def about_up(angle_rad: float) -> np.ndarray:
+    """Counter-clockwise, seen from above."""
+    cosine, sine = math.cos(angle_rad), math.sin(angle_rad)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
 
 
 def camera_angles(rotation: np.ndarray) -> np.ndarray:

@@ -53,10 +53,19 @@ class Prior:
 
 
 class Method(str, Enum):
-    """Which search found a fix's place."""
+    """Which search found a fix's place, or that optical flow carried it from an earlier fix."""
 
     GRID = "grid"
     DOG_ROT = "dog_rot"
+    FLOW = "flow"
+
+
+@dataclass(frozen=True)
+class Velocity:
+    """East, north and up in the map's frame, and the 3×3 covariance."""
+
+    m_s: np.ndarray
+    covariance: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -74,9 +83,15 @@ class Fix:
     map_from_camera: np.ndarray
     # 6×6: the position in metres, then rotation about east, north and up in radians.
     covariance: np.ndarray
-    # Where in the frame (n, 2) the code matches lie that agree with the pose.
+    # Where in the frame (n, 2) the code matches or flow points lie that agree with the pose.
     inlier_xy_px: np.ndarray
     method: Method
+    # From a tracker, for frames with times.
+    velocity: Velocity | None = None
+
+    @property
+    def status(self) -> str:
+        return "tracked" if self.method is Method.FLOW else "fix"
 
     @property
     def inliers(self) -> int:
@@ -107,6 +122,10 @@ class Reason(str, Enum):
     AMBIGUOUS = "ambiguous"
     CONTRADICTS_PRIOR = "contradicts_prior"
     UNCERTAIN = "uncertain"
+    FROZEN = "frozen"
+    UNCONFIRMED = "unconfirmed"
+    LOST = "lost"
+    FAILED = "failed"
 
 
 @dataclass(frozen=True)
@@ -115,3 +134,19 @@ class Refusal:
     detail: str
     # For the best place that was tried.
     evidence: float = 0.0
+
+    @property
+    def status(self) -> str:
+        return self.reason.value
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.detail}"
+
+
+class State(str, Enum):
+    """Of a tracker. It gives positions while tracking or coasting."""
+
+    SEARCHING = "searching"
+    TRACKING = "tracking"
+    COASTING = "coasting"
+    LOST = "lost"

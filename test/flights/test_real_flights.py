@@ -8,7 +8,7 @@ from uav_matcher import Camera, Frame, Localizer, Score, build_map, locate_fligh
 from uav_matcher.calibration.changes import smear
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import read_listing
-from uav_matcher.flights.run import Result, locate_entry
+from uav_matcher.flights.run import Result, locate_entry, read_frame
 
 pytestmark = needs_flights
 
@@ -67,4 +67,5 @@ def test_two_tilts_that_fit_alike_give_no_wrong_fix(real_map):
     # The blocks slightly prefer a pose 28 m off.
     listing = FLIGHTS / "arroio_1/sequence/cold.csv"
     camera, entry = Camera.load(listing.with_name("camera.yaml")), read_listing(listing)[321]
-    assert (locate_entry(Localizer(real_map("arroio_1")), entry, camera).error_m or 0) < 25
+    result = locate_entry(Localizer(real_map("arroio_1")), entry, read_frame(entry, camera))
+    assert (result.error_m or 0) < 25

@@ -16,7 +16,7 @@ from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.errors import InputError
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
-from uav_matcher.flights.run import locate_entry
+from uav_matcher.flights.run import locate_entry, read_frame
 from uav_matcher.flights.score import RIGHT_WITHIN_M, Score
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.localize.plan import plan_attempts
@@ -53,7 +53,8 @@ def flown_trials(
         localizer, results = Localizer(map_path, settings), []
         near_m = max(RIGHT_WITHIN_M, 6 * localizer.map.header.pixel_m)
         for index in np.random.default_rng(seed).permutation(len(entries)):
-            results.append(result := locate_entry(localizer, entries[index], camera))
+            frame = read_frame(entries[index], camera)
+            results.append(result := locate_entry(localizer, entries[index], frame))
             if isinstance(result.outcome, Fix) and (result.error_m or 0) <= near_m:
                 yield _trial(localizer.map, result.entry, camera, result.outcome, keypoints)
             elif len(results) == min(_PATIENCE, len(entries)):

@@ -9,6 +9,7 @@ import onnxruntime
 from uav_matcher.config import SHIPPED_MODELS, RuntimeSettings
 from uav_matcher.errors import InputError
 from uav_matcher.features.patches import PATCH_PX
+from uav_matcher.features.tensorrt import tensorrt_options
 
 DESCRIPTOR_SIZE = 128
 
@@ -46,7 +47,7 @@ class HardNet:
         wanted = present if runtime.provider == "auto" else [runtime.provider]
         for provider in wanted:
             try:
-                self._load(model, present[present.index(provider) :], runtime.threads)
+                self._load(model, present[present.index(provider) :], runtime)
                 return
             # ONNX Runtime's errors share no base class but Exception.
             except Exception as error:
@@ -55,13 +56,16 @@ class HardNet:
                     raise InputError(message) from error
                 _log.warning("%s is installed but does not load; trying the next", provider)
 
-    def _load(self, model: bytes, providers: list[str], threads: int) -> None:
+    def _load(self, model: bytes, providers: list[str], runtime: RuntimeSettings) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = runtime.threads
         # Spinning would take a core from the stages between batches.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         keys = [_PROVIDERS[name] for name in providers]
-        self._session = onnxruntime.InferenceSession(model, options, keys, enable_fallback=0)
+        settings = [tensorrt_options(model, runtime) if n == "tensorrt" else {} for n in providers]
+        self._session = onnxruntime.InferenceSession(
+            model, options, keys, settings, enable_fallback=0
+        )
         self._session.disable_fallback()
         if self._session.get_providers()[0] != keys[0]:
             raise RuntimeError("the provider's libraries did not load")

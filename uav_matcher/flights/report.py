@@ -27,7 +27,11 @@ _FIX_COLUMNS = {
     "correlation_east_north": 3,
     "inliers": 0,
 }
-_COLUMNS = ["frame", "time_s", "status", *_FIX_COLUMNS, "method", "latency_ms", "error_m", "detail"]
+_VELOCITY_COLUMNS = ["east_m_s", "north_m_s", "up_m_s"]
+_COLUMNS = [
+    *("frame", "time_s", "status", *_FIX_COLUMNS, "method", "latency_ms", "error_m", "detail"),
+    *("state", *_VELOCITY_COLUMNS),
+]
 
 
 def save_run(
@@ -57,12 +61,15 @@ def _row(result: Result) -> dict[str, object]:
         "frame": _as_text(result.entry.name),
         "time_s": result.entry.time_s,
         "status": result.status,
+        "state": result.state and result.state.value,
         "latency_ms": _rounded(result.latency_ms, 1),
         "error_m": _rounded(result.error_m, 2),
     }
     if not isinstance(fix := result.outcome, Fix):
         return row | {"detail": _as_text(fix.detail)}
     row["method"] = fix.method.value
+    if fix.velocity:
+        row |= zip(_VELOCITY_COLUMNS, (_rounded(v, 2) for v in fix.velocity.m_s), strict=True)
     return row | {name: _rounded(getattr(fix, name), n) for name, n in _FIX_COLUMNS.items()}
 
 

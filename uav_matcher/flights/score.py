@@ -27,7 +27,7 @@ class Score:
         statuses = Counter(result.status for result in results)
         errors_m = [error_m for result in results if (error_m := result.error_m) is not None]
         right = sum(error_m <= right_within_m for error_m in errors_m)
-        unscored = statuses.pop("fix", 0) - len(errors_m)
+        unscored = statuses.pop("fix", 0) + statuses.pop("tracked", 0) - len(errors_m)
         has_truth = any(result.entry.truth for result in results)
         return cls(right, len(errors_m) - right, unscored, statuses, errors_m, has_truth)
 

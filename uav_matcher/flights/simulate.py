@@ -14,6 +14,7 @@ from tqdm import tqdm
 from uav_matcher.camera import Camera
 from uav_matcher.errors import InputError
 from uav_matcher.files import replacing
+from uav_matcher.flights.bags.writer import write_bag
 from uav_matcher.flights.ground import RasterGround
 from uav_matcher.flights.optics import expose
 from uav_matcher.flights.route import figure_of_eight, read_route, stations
@@ -61,9 +62,13 @@ class Scene:
 
 
 def simulate_flight(
-    scene: Scene, folder: Path, simulation: Simulation, camera: Camera = DEFAULT_CAMERA
+    scene: Scene,
+    folder: Path,
+    simulation: Simulation,
+    camera: Camera = DEFAULT_CAMERA,
+    bag: bool = False,
 ) -> None:
-    """Writes frames/, camera.yaml, the three listings, and truth.csv with the exact poses."""
+    """Writes frames/, camera.yaml, the three listings, truth.csv with the exact poses, and bag/."""
     if (excess := math.sqrt(camera.width_px * camera.height_px / _LARGEST_FRAME_PX)) > 1:
         camera = camera.resized(round(camera.width_px / excess), round(camera.height_px / excess))
     mapped = Raster(scene.imagery)
@@ -111,6 +116,8 @@ def simulate_flight(
     for name, columns in _LISTINGS.items():
         logged = tuple(column for column in columns if column not in simulation.unlogged)
         _write_listing(folder / f"{name}.csv", logged, logs)
+    if bag:
+        write_bag(folder / "cold.csv", folder / "bag")
 
 
 def _shared_bounds_m(rasters: list[Raster]) -> Bounds:
@@ -161,6 +168,11 @@ def _claim(folder: Path, simulation: Simulation) -> None:
     # An interrupted run must not leave the earlier poses beside the new frames.
     for name in ("truth", *_LISTINGS):
         (folder / f"{name}.csv").unlink(missing_ok=True)
+    # By name, so that nothing that the user has put there goes with them.
+    for name in ("bag.mcap", "metadata.yaml"):
+        (folder / "bag" / name).unlink(missing_ok=True)
+    if (folder / "bag").is_dir():
+        (folder / "bag").rmdir()
 
 
 def _logged(

@@ -14,6 +14,7 @@ from uav_matcher.records import Fix
 _LARGEST_SIDE_PX = 2000
 _STYLES: dict[str, dict[str, Any]] = {
     "fix": {"color": "deepskyblue", "edgecolors": "black", "linewidths": 0.6, "s": 28},
+    "tracked": {"color": "lime", "s": 9},
     "wrong fix": {"color": "red", "marker": "D", "s": 36},
     "refused (at the truth)": {"color": "darkorange", "marker": "x", "s": 36},
 }
@@ -35,7 +36,8 @@ def draw_track(
             truth_m.append(header.origin.to_east_north(*result.entry.truth))
         if isinstance(result.outcome, Fix):
             wrong = (result.error_m or 0) > right_within_m
-            marks_m["wrong fix" if wrong else "fix"].append(result.outcome.position_m[:2].tolist())
+            label = "wrong fix" if wrong else result.status
+            marks_m[label].append(result.outcome.position_m[:2].tolist())
         elif result.entry.truth:
             marks_m["refused (at the truth)"].append(truth_m[-1])
 

@@ -43,9 +43,14 @@ class Agreement:
         self._localizer = localizer
         self._earlier: deque[list[_Sighting]] = deque(maxlen=_FRAMES)
 
-    def locate(self, frame: Frame, prior: Prior | None = None) -> Fix | Refusal:
+    def forget(self) -> None:
+        self._earlier.clear()
+
+    def locate(
+        self, frame: Frame, prior: Prior | None = None, quick: bool = False
+    ) -> Fix | Refusal:
         prior = prior or Prior()
-        found = self._localizer.search(frame, prior)
+        found = self._localizer.search(frame, prior, quick)
         verdict = found if isinstance(found, Refusal) else self._localizer.judge(found, prior)
         sightings: list[_Sighting] = []
         if isinstance(verdict, Refusal) and isinstance(found, list):

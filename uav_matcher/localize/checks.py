@@ -19,6 +19,10 @@ _RIVAL_SHARE = 0.6
 _evidence = attrgetter("evidence")
 
 
+def sigma_limit_m(header: Header, settings: LocalizeSettings) -> float:
+    return max(settings.max_sigma_m, 3 * header.pixel_m)
+
+
 def _convincing(candidate: Candidate) -> bool:
     enough_inliers = len(candidate.inlier_rays) >= LEAST_INLIERS
     return enough_inliers and candidate.evidence >= LEAST_EVIDENCE
@@ -38,7 +42,9 @@ def judge(
     # The prior may choose between equals, but never promotes a much weaker place.
     strongest = max(map(_evidence, filter(_convincing, candidates)))
     contenders = [c for c in candidates if c.evidence >= _RIVAL_SHARE * strongest]
-    contenders = [c for c in contenders if _fits_position_prior(c, prior, header)]
+    contenders = [
+        c for c in contenders if in_circle(c.pose.position_m, c.estimate.sigma_m, prior, header)
+    ]
     best = max(filter(_convincing, contenders), key=attrgetter("fit"), default=None)
     if best is None:
         return Refusal(
@@ -47,7 +53,7 @@ def judge(
 
     best = _doubting(best, contenders)
     sigma_m = best.estimate.sigma_m
-    limit_m = max(settings.max_sigma_m, 3 * header.pixel_m)
+    limit_m = sigma_limit_m(header, settings)
     if not sigma_m <= limit_m:
         return Refusal(
             Reason.UNCERTAIN, f"sigma would be {sigma_m:.1f} m, over {limit_m:g} m", highest
@@ -74,9 +80,9 @@ def _doubting(best: Candidate, contenders: list[Candidate]) -> Candidate:
     return replace(best, estimate=replace(best.estimate, covariance=covariance))
 
 
-def _fits_position_prior(candidate: Candidate, prior: Prior, header: Header) -> bool:
+def in_circle(position_m: np.ndarray, sigma_m: float, prior: Prior, header: Header) -> bool:
     if prior.lat is None or prior.lon is None or prior.radius_m is None:
         return True
     centre_m = header.origin.to_east_north(prior.lat, prior.lon)
-    slack_m = 3 * math.hypot(candidate.estimate.sigma_m, header.georeference_sigma_m)
-    return math.dist(candidate.pose.position_m[:2], centre_m) <= prior.radius_m + slack_m
+    slack_m = 3 * math.hypot(sigma_m, header.georeference_sigma_m)
+    return math.dist(position_m[:2], centre_m) <= prior.radius_m + slack_m

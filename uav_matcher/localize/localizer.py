@@ -1,7 +1,6 @@
 """The pipeline: one frame and what is known of it, to a fix or a named refusal."""
 
 import logging
-import math
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
 from uav_matcher.features.smear import unsmeared
 from uav_matcher.localize import checks
+from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.finish import finished
 from uav_matcher.localize.overlay import Projector
@@ -54,8 +54,11 @@ class Localizer:
         verdict = found if isinstance(found, Refusal) else self.judge(found, prior)
         return verdict if isinstance(verdict, Refusal) else self.fix(frame, prior, verdict)
 
-    def search(self, frame: Frame, prior: Prior) -> list[Candidate] | Refusal:
-        """Every pose that was tried, in ever wider searches, until one would be a fix."""
+    def search(self, frame: Frame, prior: Prior, quick: bool = False) -> list[Candidate] | Refusal:
+        """Every pose that was tried, in ever wider searches, until one would be a fix.
+
+        `quick` trusts the prior's height and heading, and makes the first search only.
+        """
         if not looks_down(levelling_pose(prior, 1)):
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
@@ -63,7 +66,7 @@ class Localizer:
         # Undo motion blur. What looked like it may be a pattern on the ground, so the frame as
         # taken gets a search too.
         header, dense_grid = self.map.header, self.settings.localize.dense_grid
-        attempts = plan_attempts(frame.camera, prior, header, dense_grid)
+        attempts = plan_attempts(frame.camera, prior, header, dense_grid)[: 1 if quick else None]
         searches = [(frame, attempt) for attempt in attempts]
         if (image := unsmeared(frame.image)) is not None:
             sharp = Frame(image, frame.camera.resized(*image.shape[::-1]))
@@ -81,7 +84,7 @@ class Localizer:
             if beyond_doubt or isinstance(self.judge(candidates, prior), Candidate):
                 break
         # The grid takes any frame, even a blank one, so it is the keypoints that name the cause.
-        by_keypoints = sum(not attempt.sweep for _, attempt in searches)
+        by_keypoints = max(sum(not attempt.sweep for _, attempt in searches), 1)
         return refusals[0] if len(refusals) >= by_keypoints and not candidates else candidates
 
     def judge(self, candidates: list[Candidate], prior: Prior) -> Candidate | Refusal:
@@ -92,25 +95,12 @@ class Localizer:
         candidate = self.judge([finished(accepted)], prior)
         if isinstance(candidate, Refusal):
             return candidate
-        header, pose = self.map.header, candidate.pose
-        east_m, north_m, _ = pose.position_m.tolist()
-        lat, lon = header.origin.to_lat_lon(east_m, north_m)
-        yaw_deg, pitch_deg, roll_deg = map(math.degrees, pose.angles_rad)
-        map_covariance = np.diag([header.georeference_sigma_m**2] * 3 + [0.0] * 3)
-        camera = frame.camera.resized(*frame.image.shape[::-1])
-        return Fix(
-            lat=lat,
-            lon=lon,
-            agl_m=candidate.projector.agl_m(pose),
-            yaw_deg=(yaw_deg - header.origin.true_north_deg(east_m, north_m)) % 360,
-            pitch_deg=pitch_deg,
-            roll_deg=roll_deg,
-            position_m=pose.position_m,
-            map_from_camera=pose.map_from_camera,
-            covariance=candidate.estimate.covariance + map_covariance,
-            inlier_xy_px=np.column_stack(camera.project(candidate.inlier_rays)),
-            method=candidate.method,
+        pose, ground_m = candidate.pose, candidate.projector.ground_m
+        belief = Belief(
+            pose.position_m, pose.map_from_camera, candidate.estimate.covariance, ground_m
         )
+        camera = frame.camera.resized(*frame.image.shape[::-1])
+        return belief.as_fix(self.map, camera, candidate.inlier_rays, candidate.method)
 
     def _attempt(self, frame: Frame, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
         tiles = self.map.tiles_within(attempt.bounds_m)

@@ -39,5 +39,4 @@ class Projector:
         return render(self.frame, pose, window, heights_m), self.reference.picture(window)
 
     def agl_m(self, pose: Pose) -> float:
-        below_m = self.reference.heights_m(*pose.position_m[:2].reshape(2, 1, 1)).item()
-        return float(pose.position_m[2] - (self.ground_m if math.isnan(below_m) else below_m))
+        return self.reference.agl_m(pose.position_m, self.ground_m)

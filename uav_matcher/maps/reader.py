@@ -54,6 +54,12 @@ class ReferenceMap:
         rows = range(window.row, window.row + window.height)
         return [tile for tile in self.tiles if tile[0] in columns and tile[1] in rows]
 
+    def covers(self, east_m: float, north_m: float) -> bool:
+        """Whether the place is within the bounds, and on a tile."""
+        west, south, east, north = self.header.bounds_m
+        inside = west < east_m < east and south < north_m < north
+        return inside and bool(self.tiles_within((east_m, north_m, east_m + 1e-3, north_m + 1e-3)))
+
     def landmarks(self, layer: str, tiles: list[Tile]) -> np.ndarray:
         """Records of `landmark_dtype`."""
         blobs = (self._file.get(layer, tile) for tile in tiles)
@@ -77,6 +83,11 @@ class ReferenceMap:
         x = (east_m / step_m - window.column - 0.5).astype(np.float32)
         y = (-north_m / step_m - window.row - 0.5).astype(np.float32)
         return cv2.remap(heights_m, x, y, cv2.INTER_LINEAR, borderValue=np.nan)
+
+    def agl_m(self, position_m: np.ndarray, ground_m: float) -> float:
+        """The height above the terrain, or above `ground_m` beyond its edge."""
+        below_m = self.heights_m(*position_m[:2].reshape(2, 1, 1)).item()
+        return float(position_m[2] - (ground_m if np.isnan(below_m) else below_m))
 
     def _dtype(self, layer: str) -> np.dtype:
         return landmark_dtype(self.header.descriptor.code if layer == ORIENTED else GRID_CODE)

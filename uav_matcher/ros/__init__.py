@@ -1,1 +1,1 @@
-"""The ROS 2 node: messages and threads around the one `Localizer`."""
+"""The ROS 2 node: messages and threads around the one tracker."""

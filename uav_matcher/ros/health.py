@@ -1,67 +1,96 @@
-"""What the node has seen and done, as one diagnostic status that names the cause."""
+"""What the node has seen and done, as one diagnostic status that names every cause."""
 
 import math
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Mapping
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from uav_matcher.records import Fix, Reason, Refusal
+from uav_matcher.records import Fix, Reason, Refusal, State
 
 _NO_IMAGE_S = 3.0
-_STUCK_S = 10.0
-_INPUT_FAULTS = (Reason.UNREADABLE_FRAME, Reason.CAMERA_MISMATCH)
+# A passing fault is shown for this long, so that a report at 1 Hz cannot miss it.
+_SHOWN_S = 3.0
+_FAULTS = (Reason.UNREADABLE_FRAME, Reason.CAMERA_MISMATCH, Reason.FAILED)
+# Stamps have jumped if they gain this many seconds on the frames' arrival, and this many times.
+_JUMP = 10.0
+_LATENCIES = 100
 
 
 class Health:
-    """The executor notes what arrives, and the worker what comes of it."""
+    """The executor notes what arrives, and the workers what comes of it."""
 
-    def __init__(self, image_topic: str, info_topic: str, facts: dict[str, str]) -> None:
-        self.camera_problem: str | None = f"no CameraInfo on {info_topic}"
-        self._image_topic, self._facts = image_topic, facts
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._counts = Counter(frames=0, fixes=0, refusals=0)
-        self._image_s = -math.inf
-        self._started_s: float | None = None
-        self._latency_ms = math.nan
-        self._verdict = (DiagnosticStatus.WARN, "working on the first frame")
+        self._image_s, self.stamp_s = -math.inf, math.nan
+        self._latencies_s: deque[float] = deque(maxlen=_LATENCIES)
+        self._outcome: Fix | Refusal | None = None
+        # By kind: when it was last seen, its level and its text.
+        self._passing: dict[str, tuple[float, bytes, str]] = {}
 
-    def received(self) -> None:
+    @property
+    def has_images(self) -> bool:
+        return time.monotonic() - self._image_s < _NO_IMAGE_S
+
+    def received(self, stamp_s: float, stamped: bool) -> None:
+        now_s, step_s = time.monotonic(), stamp_s - self.stamp_s
+        if not stamped:
+            self.warn("stamps", "the images have no stamps, so their arrival is used")
+        elif step_s == 0:
+            self.warn("stamps", "the images' stamps do not advance")
+        elif step_s < 0 or step_s > _JUMP * (1 + now_s - self._image_s):
+            self.warn("jump", f"the clock jumped by {step_s:+.1f} s")
         with self._lock:
             self._counts["frames"] += 1
-            self._image_s = time.monotonic()
+            self._image_s, self.stamp_s = now_s, stamp_s
 
-    def started(self) -> None:
-        self._started_s = time.monotonic()
-
-    def finished(self, outcome: Fix | Refusal | Exception) -> None:
-        if isinstance(outcome, Fix):
-            verdict = DiagnosticStatus.OK, "fix"
-        elif isinstance(outcome, Refusal):
-            faulty = outcome.reason in _INPUT_FAULTS
-            level = DiagnosticStatus.ERROR if faulty else DiagnosticStatus.WARN
-            verdict = level, f"{outcome.reason.value}: {outcome.detail}"
-        else:
-            verdict = DiagnosticStatus.ERROR, f"matching failed: {outcome}"
+    def answered(self, outcome: Fix | Refusal, latency_s: float) -> None:
         with self._lock:
             self._counts["fixes" if isinstance(outcome, Fix) else "refusals"] += 1
-            self._latency_ms = 1000 * (time.monotonic() - (self._started_s or math.nan))
-            self._verdict, self._started_s = verdict, None
+            self._latencies_s.append(latency_s)
+            self._outcome = outcome
 
-    def status(self, name: str, skipped: int) -> DiagnosticStatus:
+    def warn(self, kind: str, text: str, level: bytes = DiagnosticStatus.WARN) -> None:
         with self._lock:
-            now_s = time.monotonic()
-            level, text = self._verdict
-            if now_s - self._image_s > _NO_IMAGE_S:
-                level, text = DiagnosticStatus.ERROR, f"no images on {self._image_topic}"
-            elif self.camera_problem:
-                level, text = DiagnosticStatus.ERROR, self.camera_problem
-            elif now_s - (self._started_s or now_s) > _STUCK_S:
-                level, text = DiagnosticStatus.ERROR, f"one frame has taken over {_STUCK_S:g} s"
-            values = {**self._facts, **self._counts, "skipped": skipped}
-            values["latency_ms"] = f"{self._latency_ms:.0f}"
-        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+            self._passing[kind] = time.monotonic(), level, text
+
+    def status(
+        self,
+        name: str,
+        state: State,
+        errors: list[str],
+        warnings: list[str],
+        facts: Mapping[str, object],
+    ) -> DiagnosticStatus:
+        with self._lock:
+            since_s = time.monotonic() - _SHOWN_S
+            passing = [
+                (level, text) for at_s, level, text in self._passing.values() if at_s > since_s
+            ]
+            values = {**facts, "state": state.value, **self._counts}
+            latencies_ms = 1000 * np.array(self._latencies_s or [math.nan])
+        values["latency_ms"] = f"{np.median(latencies_ms):.0f}"
+        values["latency_max_ms"] = f"{latencies_ms.max():.0f}"
+        findings = [(DiagnosticStatus.ERROR, text) for text in errors] or [self._verdict(state)]
+        findings += [*passing, *((DiagnosticStatus.WARN, text) for text in warnings)]
         return DiagnosticStatus(
-            level=level, name=name, message=text, hardware_id=name, values=pairs
+            level=max(level for level, _ in findings),
+            name=name,
+            message="; ".join(dict.fromkeys(text for _, text in findings)),
+            hardware_id=name,
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
+
+    def _verdict(self, state: State) -> tuple[bytes, str]:
+        outcome = self._outcome
+        if state is State.TRACKING and isinstance(outcome, Fix):
+            return DiagnosticStatus.OK, "fix: tracking"
+        if not isinstance(outcome, Refusal):
+            return DiagnosticStatus.WARN, state.value
+        stuck = outcome.reason is Reason.FROZEN and state is not State.COASTING
+        faulty = stuck or outcome.reason in _FAULTS
+        return DiagnosticStatus.ERROR if faulty else DiagnosticStatus.WARN, str(outcome)

@@ -9,6 +9,8 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Image, NavSatFix, NavSatStatus
 from std_msgs.msg import Header
 
+from uav_matcher.aircraft.vehicle import Vehicle
+from uav_matcher.geodesy import to_quaternion
 from uav_matcher.records import Fix, Refusal
 
 # Odometry has no way to say "unknown" but a huge variance.
@@ -16,14 +18,14 @@ _UNKNOWN_VARIANCE = 1e6
 _DEBUG_WIDTH_PX = 640
 
 
-def nav_sat_fix(outcome: Fix | Refusal, header: Header) -> NavSatFix:
-    # The altitude would be above the ellipsoid, and a map's heights have no known datum.
+def nav_sat_fix(vehicle: Vehicle | None, header: Header) -> NavSatFix:
     message = NavSatFix(header=header, latitude=math.nan, longitude=math.nan, altitude=math.nan)
     message.status.status = NavSatStatus.STATUS_NO_FIX
-    if isinstance(outcome, Fix):
+    if vehicle:
         message.status.status = NavSatStatus.STATUS_FIX
-        message.latitude, message.longitude = float(outcome.lat), float(outcome.lon)
-        message.position_covariance = outcome.covariance[:3, :3].ravel().tolist()
+        message.latitude, message.longitude = float(vehicle.lat), float(vehicle.lon)
+        message.altitude = float(vehicle.altitude_m("ellipsoid"))
+        message.position_covariance = vehicle.covariance[:3, :3].ravel().tolist()
         message.position_covariance_type = NavSatFix.COVARIANCE_TYPE_KNOWN
     return message
 
@@ -36,20 +38,26 @@ def odometry(fix: Fix, header: Header, map_frame: str) -> Odometry:
     )
     position, orientation = message.pose.pose.position, message.pose.pose.orientation
     position.x, position.y, position.z = map(float, fix.position_m)
-    orientation.x, orientation.y, orientation.z, orientation.w = _quaternion(fix.map_from_camera)
+    orientation.x, orientation.y, orientation.z, orientation.w = to_quaternion(fix.map_from_camera)
     message.pose.covariance = fix.covariance.ravel().tolist()
-    message.twist.covariance = (_UNKNOWN_VARIANCE * np.eye(6)).ravel().tolist()
+    twist_covariance, linear = _UNKNOWN_VARIANCE * np.eye(6), message.twist.twist.linear
+    if fix.velocity:
+        # A twist is in the child frame's axes.
+        to_camera = fix.map_from_camera.T
+        linear.x, linear.y, linear.z = map(float, to_camera @ fix.velocity.m_s)
+        twist_covariance[:3, :3] = to_camera @ fix.velocity.covariance @ to_camera.T
+    message.twist.covariance = twist_covariance.ravel().tolist()
     return message
 
 
 def debug_image(grey: np.ndarray, outcome: Fix | Refusal, header: Header) -> Image:
-    """The frame with its verdict and, for a fix, the matches that agree with it."""
+    """The frame with its verdict and, for a position, the points that agree with it."""
     scale = _DEBUG_WIDTH_PX / grey.shape[1]
     small = cv2.resize(np.nan_to_num(grey), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     stretched = np.interp(small, (small.min(), small.max()), (0, 255)).astype(np.uint8)
     canvas = cv2.cvtColor(stretched, cv2.COLOR_GRAY2BGR)
     if isinstance(outcome, Fix):
-        colour, text = (0, 255, 0), f"fix {outcome.lat:.6f}, {outcome.lon:.6f}"
+        colour, text = (0, 255, 0), f"{outcome.status} {outcome.lat:.6f}, {outcome.lon:.6f}"
         for x, y in np.nan_to_num(outcome.inlier_xy_px * scale):
             cv2.circle(canvas, (int(x), int(y)), 4, colour, 1, cv2.LINE_AA)
     else:
@@ -62,11 +70,3 @@ def debug_image(grey: np.ndarray, outcome: Fix | Refusal, header: Header) -> Ima
     return Image(
         header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
     )
-
-
-def _quaternion(rotation: np.ndarray) -> list[float]:
-    """x, y, z, w. As an eigenvector it stays exact at half turns, where a nadir camera is."""
-    twist = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
-    trace = np.trace(rotation)
-    matrix = np.vstack([np.c_[rotation + rotation.T - trace * np.eye(3), twist], [*twist, trace]])
-    return list(map(float, np.linalg.eigh(matrix)[1][:, -1]))

@@ -7,17 +7,22 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
+from uav_matcher.camera import Camera
 from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
+from uav_matcher.ros.subscriptions import RELIABILITIES
 
 # The other sections were fixed when the map was built.
-_FLIGHT_SECTIONS = ("localize", "runtime")
+_FLIGHT_SECTIONS = ("localize", "tracker", "aircraft", "mavlink", "runtime")
 
 
 @dataclass(frozen=True)
 class Parameters:
     map: Path
     map_frame: str
+    # In place of CameraInfo.
+    camera: Camera | None
+    image_reliability: str
     settings: Settings
 
 
@@ -29,6 +34,8 @@ def read_parameters(node: Node) -> Parameters:
 
     map_path = declare("map", "", "The map, from `uav-matcher build-map`.")
     map_frame = declare("map_frame", "map", "The frame_id of the odometry.")
+    camera = declare("camera", "", "A calibration file to use in place of CameraInfo.")
+    reliability = str(declare("image_reliability", "auto", ", ".join(RELIABILITIES))).lower()
     tree = {
         section: {
             item.name: declare(f"{section}.{item.name}", item.default, item.metadata["description"])
@@ -43,4 +50,8 @@ def read_parameters(node: Node) -> Parameters:
     if not map_path:
         raise InputError("parameters: set `map` to a file from `uav-matcher build-map`")
     settings = Settings.from_tree(tree, "parameters")
-    return Parameters(Path(str(map_path)).expanduser(), str(map_frame), settings)
+    if reliability not in RELIABILITIES:
+        known = ", ".join(RELIABILITIES)
+        raise InputError(f"parameters: image_reliability: {reliability!r} is not one of {known}")
+    lens = Camera.load(Path(str(camera)).expanduser()) if camera else None
+    return Parameters(Path(str(map_path)).expanduser(), str(map_frame), lens, reliability, settings)

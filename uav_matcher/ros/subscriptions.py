@@ -11,6 +11,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+RELIABILITIES = ("auto", "reliable", "best_effort")
+_IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+
 
 class _Source(NamedTuple):
     topic: str
@@ -21,9 +24,14 @@ class _Source(NamedTuple):
 
 class CameraSubscriptions:
     def __init__(
-        self, node: Node, on_image: Callable[[Any], None], on_info: Callable[[Any], None]
+        self,
+        node: Node,
+        on_image: Callable[[Any], None],
+        on_info: Callable[[Any], None],
+        reliability: str,
     ) -> None:
-        self._node = node
+        self._node, self._reliability = node, reliability
+        self._offered: list[_Source] = []
         self._callbacks = {Image: on_image, CompressedImage: on_image, CameraInfo: on_info}
         self._active: dict[_Source, Any] = {}
         self.image_topic = node.resolve_topic_name("image")
@@ -37,12 +45,14 @@ class CameraSubscriptions:
             self._node.resolve_topic_name(f"{raw.topic}/compressed"), CompressedImage
         )
         info = _Source(self.info_topic, CameraInfo)
-        images = (
+        self._offered = (
             self._published(raw)
             or self._published(raw._replace(kind=CompressedImage))
             or self._published(compressed)
-            or [raw, compressed]
         )
+        images = self._offered or [raw, compressed]
+        if self._reliability != "auto":
+            images = [image._replace(reliable=self._reliability == "reliable") for image in images]
         wanted = {*images, *(self._published(info) or [info])}
 
         for source in self._active.keys() - wanted:
@@ -57,6 +67,24 @@ class CameraSubscriptions:
             self._active[source] = self._node.create_subscription(
                 source.kind, source.topic, callback, qos
             )
+
+    def why_no_images(self) -> str:
+        silence = f"no images on {self.image_topic}"
+        if not self._offered:
+            others = [
+                topic
+                for topic, kinds in self._node.get_topic_names_and_types()
+                if _IMAGE_TYPES & set(kinds) and self._node.count_publishers(topic)
+                if not topic.endswith("/debug_image")
+            ]
+            return f"{silence}: nobody publishes them" + "".join(f"; {t} has some" for t in others)
+        if not self._offered[0].reliable and self._reliability == "reliable":
+            return (
+                f"{silence}: a QoS mismatch, as image_reliability is reliable and the camera is not"
+            )
+        if not self._offered[0].reliable or self._reliability == "best_effort":
+            return f"{silence}: the camera is silent, or best-effort QoS loses its large frames"
+        return f"{silence}: the camera is silent"
 
     def _published(self, source: _Source) -> list[_Source]:
         """The source with its publishers' QoS, or nothing if it has no publisher."""

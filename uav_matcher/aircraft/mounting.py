@@ -1,0 +1,22 @@
+"""The camera on the aircraft. The body's axes are forward, left and up, as in REP 103."""
+
+import math
+
+import numpy as np
+
+from uav_matcher.config import AircraftSettings
+from uav_matcher.geodesy import about_up, map_from_camera
+
+# A gimbal looks along its own forward axis.
+GIMBAL_FROM_CAMERA = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
+
+def body_from_camera(settings: AircraftSettings) -> np.ndarray:
+    # The mount's angles are the camera's attitude while the aircraft is level and faces north.
+    angles_deg = settings.mount_yaw_deg, settings.mount_pitch_deg, settings.mount_roll_deg
+    return about_up(-math.pi / 2) @ map_from_camera(*np.radians(angles_deg))
+
+
+def levelled(world_from_body: np.ndarray) -> np.ndarray:
+    """The heading alone."""
+    return about_up(math.atan2(world_from_body[1, 0], world_from_body[0, 0]))

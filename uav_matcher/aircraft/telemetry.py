@@ -1,0 +1,99 @@
+"""The aircraft's attitude and height over time, as the prior of a frame."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from uav_matcher.aircraft.mounting import GIMBAL_FROM_CAMERA, body_from_camera, levelled
+from uav_matcher.aircraft.series import Series, between_rotations
+from uav_matcher.config import AircraftSettings
+from uav_matcher.geodesy import camera_angles, from_quaternion
+from uav_matcher.records import Prior
+
+# How near the capture a reading must be. The fit leans on the tilt; the rest only guide the search.
+_TILT_S, _HEADING_S, _HEIGHT_S = 0.1, 1.0, 2.0
+
+
+def stamp_s(message: Any, arrival_s: float) -> float:
+    """The header's time, or the arrival for a message that has none."""
+    stamp = hasattr(message, "header") and message.header.stamp
+    return (stamp and stamp.sec + 1e-9 * stamp.nanosec) or arrival_s
+
+
+class Telemetry:
+    """Rotations are into east, north and up, with true north."""
+
+    def __init__(self, settings: AircraftSettings) -> None:
+        self._mount, self._body_from_camera = settings.mount, body_from_camera(settings)
+        self.body, self.gimbal = Series(between_rotations), Series(between_rotations)
+        # Along the body's down axis, and above the take-off point.
+        self.range_m, self.relative_altitude_m = Series(), Series()
+        self._unusable_imu = False
+
+    def take(self, role: str, message: Any, arrival_s: float) -> None:
+        """A ROS message: `imu`, `gimbal`, `range` or `relative_altitude`."""
+        time_s = stamp_s(message, arrival_s)
+        if role == "imu":
+            rotation = _rotation(message.orientation)
+            self._unusable_imu = rotation is None or message.orientation_covariance[0] == -1
+            if not self._unusable_imu:
+                self.body.add(time_s, rotation)
+        elif role == "gimbal":
+            if (rotation := _rotation(message.quaternion)) is not None:
+                self.gimbal.add(time_s, rotation)
+        elif role == "range":
+            if message.min_range < message.range < (message.max_range or math.inf):
+                self.range_m.add(time_s, float(message.range))
+        elif math.isfinite(message.data):
+            self.relative_altitude_m.add(time_s, float(message.data))
+
+    def attitude(self, time_s: float) -> np.ndarray | None:
+        return self.body.at(time_s, _HEADING_S)
+
+    def prior(self, time_s: float) -> Prior:
+        yaw_deg = pitch_deg = roll_deg = None
+        if (rough := self._camera(time_s, _HEADING_S)) is not None:
+            yaw_deg = math.degrees(camera_angles(rough)[0])
+        if self._mount != "unknown" and (exact := self._camera(time_s, _TILT_S)) is not None:
+            yaw_deg, pitch_deg, roll_deg = map(math.degrees, camera_angles(exact))
+        agl_m = self._height_m(time_s)
+        return Prior(agl_m=agl_m, yaw_deg=yaw_deg, pitch_deg=pitch_deg, roll_deg=roll_deg)
+
+    def problems(self, time_s: float) -> list[str]:
+        """Of the sensors that have been heard, for a frame at this time."""
+        problems = ["the Imu holds no valid orientation"] if self._unusable_imu else []
+        heard = self.gimbal if self._mount == "gimbal" else self.body
+        if (heard or self._mount == "gimbal") and self._camera(time_s, _HEADING_S) is None:
+            whose = "gimbal " if self._mount == "gimbal" else ""
+            problems.append(f"stale {whose}attitude: none within {_HEADING_S:g} s of the frame")
+        # A rangefinder falls silent out of its range, which is no fault.
+        if self.relative_altitude_m and self.relative_altitude_m.at(time_s, _HEIGHT_S) is None:
+            problems.append(f"stale height: none within {_HEIGHT_S:g} s of the frame")
+        return problems
+
+    def _camera(self, time_s: float, within_s: float) -> np.ndarray | None:
+        if self._mount == "gimbal":
+            gimbal = self.gimbal.at(time_s, within_s)
+            return None if gimbal is None else gimbal @ GIMBAL_FROM_CAMERA
+        if (body := self.body.at(time_s, within_s)) is None:
+            return None
+        return (body if self._mount == "fixed" else levelled(body)) @ self._body_from_camera
+
+    def _height_m(self, time_s: float) -> float | None:
+        if (height_m := self.range_m.at(time_s, _HEIGHT_S)) is None:
+            height_m = self.relative_altitude_m.at(time_s, _HEIGHT_S)
+        elif (body := self.attitude(time_s)) is not None:
+            height_m *= float(body[2, 2])
+        return height_m if height_m and height_m > 0 else None
+
+
+def position_from(fix: Any) -> tuple[float, float] | None:
+    """Latitude and longitude of a NavSatFix that has them. Some send zeros for none."""
+    lat, lon = float(fix.latitude), float(fix.longitude)
+    valid = fix.status.status != -1 and abs(lat) <= 90 and abs(lon) <= 360 and (lat or lon)
+    return (lat, lon) if valid else None
+
+
+def _rotation(quaternion: Any) -> np.ndarray | None:
+    return from_quaternion(quaternion.x, quaternion.y, quaternion.z, quaternion.w)

@@ -1,0 +1,150 @@
+"""The commands for flights."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from uav_matcher.cli.options import PATH, Number, Ramp, config_option, output_option
+from uav_matcher.errors import InputError
+
+if TYPE_CHECKING:
+    from uav_matcher.config import Settings
+
+
+@click.command()
+@output_option("The folder for the results.", default="demo-output")
+def demo(output: Path) -> None:
+    """Map a synthetic landscape, and locate a flight over it."""
+    from uav_matcher.demo import run_demo
+
+    click.echo("This scene is synthetic: it shows that the software works, not how well.")
+    click.echo(run_demo(output))
+    click.echo(f"Wrote {output / 'fixes.csv'} and {output / 'track.png'}")
+
+
+@click.command()
+@click.argument("map_path", metavar="MAP", type=PATH)
+@click.argument("flight", type=PATH)
+@output_option("The folder for the results.", required=True)
+@click.option(
+    "--camera",
+    type=PATH,
+    help="A ROS calibration.  [default: a bag's own, or camera.yaml by FLIGHT]",
+)
+@config_option
+@click.option("--independent", is_flag=True, help="Treat each frame alone.")
+@click.option(
+    "--topic",
+    "topics",
+    metavar="ROLE=NAME",
+    multiple=True,
+    help="Which of a bag's topics is the image, camera_info, imu, gimbal, range, "
+    "relative_altitude or gnss; no NAME for none. Repeatable.",
+)
+@click.option(
+    "--right-within",
+    metavar="METRES",
+    type=Number(0, min_open=True),
+    default=25.0,
+    help="How near the ground truth a fix must be to count as right.",
+)
+def locate(
+    map_path: Path,
+    flight: Path,
+    output: Path,
+    camera: Path | None,
+    settings: "Settings",
+    independent: bool,
+    topics: tuple[str],
+    right_within: float,
+) -> None:
+    """Locate every frame of a flight listing or a bag on a map."""
+    from uav_matcher.flights.report import save_run
+    from uav_matcher.flights.run import locate_flight
+    from uav_matcher.flights.score import Score
+    from uav_matcher.localize.localizer import Localizer
+
+    if unpaired := [topic for topic in topics if "=" not in topic]:
+        raise InputError(f"--topic {unpaired[0]}: give ROLE=NAME, such as image={unpaired[0]}")
+    named = dict(topic.split("=", 1) for topic in topics)
+    localizer = Localizer(map_path, settings)
+    output.mkdir(parents=True, exist_ok=True)
+    results = locate_flight(localizer, flight, camera, independent, named)
+    save_run(output, localizer, results, right_within)
+    click.echo(Score.of(results, right_within))
+    click.echo(f"Ran on {localizer.provider}; wrote {output / 'fixes.csv'}")
+
+
+@click.command()
+@click.argument("imagery", metavar="IMAGE", type=PATH)
+@output_option("A new folder for the flight.", required=True)
+@click.option("--dem", type=PATH, help="A terrain model. Without one the ground is flat.")
+@click.option("--other-date", type=PATH, help="Imagery for the camera to see in IMAGE's place.")
+@click.option("--route", type=PATH, help="A GeoJSON line.  [default: a figure of eight]")
+@click.option("--camera", type=PATH, help="A ROS calibration.  [default: 640×480, 75° across]")
+@click.option("--frames", type=click.IntRange(1, 100_000), default=60, help="Evenly spaced.")
+@click.option("--speed", "speed_m_s", type=Number(0.1, 1000), default=15.0, help="In m/s.")
+@click.option(
+    "--height",
+    "height_m",
+    type=Ramp(1, 20_000),
+    default="100",
+    metavar="M[:M]",
+    help="Above the ground, or from:to.",
+)
+@click.option(
+    "--pitch",
+    "pitch_deg",
+    type=Ramp(-80, 80),
+    default="0",
+    metavar="DEG[:DEG]",
+    help="Ahead of straight down, or from:to.",
+)
+@click.option(
+    "--wobble", "wobble_deg", type=Number(0, 20), default=3.0, help="Of pitch and roll (1σ)."
+)
+@click.option("--blur", "blur_px", type=Number(0, 200), default=0.0, help="Motion blur, in pixels.")
+@click.option(
+    "--light", type=Number(0, 4), default=1.0, help="Shadows, haze and noise; 0 for none."
+)
+@click.option(
+    "--height-noise", type=Number(0, 0.4), default=0.1, help="Of the log, as a share (1σ)."
+)
+@click.option(
+    "--yaw-noise", "yaw_noise_deg", type=Number(0, 360), default=5.0, help="Of the log (1σ)."
+)
+@click.option(
+    "--tilt-noise", "tilt_noise_deg", type=Number(0, 10), default=2.0, help="Of the log (1σ)."
+)
+@click.option(
+    "--prior-radius", "prior_radius_m", type=Number(0, 1e5), default=100.0, help="In aided.csv."
+)
+@click.option(
+    "--unlogged",
+    type=click.Choice(["agl_m", "yaw_deg", "pitch_deg", "roll_deg"], case_sensitive=False),
+    multiple=True,
+    help="A column that the aircraft does not log. Repeatable.",
+)
+@click.option("--bag", is_flag=True, help="Also write the flight as a ROS 2 bag.")
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="Seeds every random choice.")
+def simulate(
+    imagery: Path,
+    output: Path,
+    dem: Path | None,
+    other_date: Path | None,
+    route: Path | None,
+    camera: Path | None,
+    bag: bool,
+    **flight: Any,
+) -> None:
+    """Render a flight with known poses over a GeoTIFF, to rehearse a route."""
+    from uav_matcher.camera import Camera
+    from uav_matcher.flights.simulate import DEFAULT_CAMERA, Scene, Simulation, simulate_flight
+
+    lens = Camera.load(camera) if camera else DEFAULT_CAMERA
+    scene = Scene(imagery, dem, other_date, route)
+    simulate_flight(scene, output, Simulation(**flight), lens, bag)
+    click.echo(f"Wrote {output / 'aided.csv'}, cold.csv and bare.csv, for `locate`")
+    if bag:
+        click.echo(f"Wrote {output / 'bag'}, for `locate` and replay.launch.py")

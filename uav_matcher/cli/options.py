@@ -1,0 +1,45 @@
+"""Argument types and options that the commands share."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from uav_matcher.config import Settings
+
+PATH = click.Path(path_type=Path)
+
+
+class Number(click.FloatRange):
+    """NaN slips through a plain range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number", param, ctx)
+        return number
+
+
+class Ramp(Number):
+    """One number, or START:END."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        ends = [Number.convert(self, end, param, ctx) for end in str(value).split(":", 1)]
+        return ends[0], ends[-1]
+
+
+def _load_settings(_context: click.Context, _option: click.Parameter, path: Path) -> "Settings":
+    from uav_matcher.config import Settings
+
+    return Settings.load(path) if path else Settings()
+
+
+def output_option(description: str, **options: Any) -> Callable[[Any], Any]:
+    return click.option("-o", "--output", type=PATH, help=description, **options)
+
+
+config_option = click.option(
+    "--config", "settings", type=PATH, callback=_load_settings, help="A YAML file of settings."
+)

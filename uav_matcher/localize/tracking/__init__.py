@@ -1,0 +1,1 @@
+"""A position for every frame: map fixes, and optical flow between them."""

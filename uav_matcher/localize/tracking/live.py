@@ -1,0 +1,118 @@
+"""The tracker in flight: every frame is followed at once, while one at a time is matched."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from uav_matcher.config import Settings
+from uav_matcher.localize.tracking.navigator import Navigator
+from uav_matcher.localize.tracking.process import MatcherProcess
+from uav_matcher.localize.tracking.searches import Search
+from uav_matcher.localize.tracking.worker import NewestOnlyWorker
+from uav_matcher.maps.reader import ReferenceMap
+from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal, State
+
+_Tag = TypeVar("_Tag")
+_MOST_WAITING = 90
+
+
+@dataclass
+class _Waiting(Generic[_Tag]):
+    tag: _Tag
+    # None for a frame that the navigator did not keep.
+    number: int | None
+    outcome: Fix | Refusal
+
+
+class LiveTracker(Generic[_Tag]):
+    """`answer` is called once for each frame, in order, with the tag that it came with.
+
+    A position is answered at once. A refusal waits while a match could still overturn it.
+    """
+
+    def __init__(
+        self, map_path: Path, settings: Settings, answer: Callable[[_Tag, Fix | Refusal], None]
+    ) -> None:
+        self.map = ReferenceMap(map_path)
+        self.navigator = Navigator(self.map, settings)
+        self.matcher = MatcherProcess(map_path, settings)
+        self._last_match: Fix | Refusal | None = None
+        self._place_m: list[float] = []
+        self.match_s = math.nan
+        self._answer = answer
+        self._lock = threading.Lock()
+        self._waiting: deque[_Waiting[_Tag]] = deque()
+        # The newest frame, until it has had its chance of a search; and the one being matched.
+        self._unsearched: Frame | None = None
+        self._matching: tuple[int, float] | None = None
+        self._worker = NewestOnlyWorker(self._match)
+
+    @property
+    def busy_s(self) -> float:
+        """How long the match in hand has taken."""
+        matching = self._matching
+        return time.monotonic() - matching[1] if matching else 0.0
+
+    @property
+    def state(self) -> State:
+        with self._lock:
+            return self.navigator.state
+
+    def problems(self) -> list[str]:
+        """Why the map gives no fixes."""
+        match, place_m = self._last_match, self._place_m
+        problems = [str(match)] if isinstance(match, Refusal) else []
+        if problems and place_m and not self.map.covers(*place_m):
+            problems.append("off the map: the last position has no imagery under it")
+        return problems
+
+    def offer(self, tag: _Tag, frame: Frame | Refusal, prior: Prior, time_s: float) -> None:
+        with self._lock:
+            before = self.navigator.number
+            if isinstance(frame, Refusal):
+                outcome: Fix | Refusal = frame
+            else:
+                outcome, self._unsearched = self.navigator.advance(frame, prior, time_s), frame
+            kept = self.navigator.number != before
+            self._waiting.append(_Waiting(tag, self.navigator.number if kept else None, outcome))
+            self._proceed()
+
+    def stop(self) -> None:
+        self.matcher.stop()
+        self._worker.stop()
+
+    def _match(self, job: tuple[Frame, Search]) -> None:
+        outcome = self.matcher.match(*job)
+        with self._lock:
+            self._last_match, self.match_s, self._matching = outcome, self.busy_s, None
+            try:
+                answers = self.navigator.matched(outcome)
+            # In flight, one fix must never end this thread.
+            except Exception as error:
+                self._last_match, answers = Refusal(Reason.FAILED, f"fusing failed: {error!r}"), {}
+            for waiting in self._waiting:
+                if waiting.number is not None:
+                    waiting.outcome = answers.get(waiting.number, waiting.outcome)
+            self._proceed()
+
+    def _proceed(self) -> None:
+        if self._unsearched and not self._matching:
+            if search := self.navigator.search():
+                self._matching = self.navigator.number, time.monotonic()
+                self._worker.offer((self._unsearched, search))
+            self._unsearched = None
+        undecided = (self._matching[0], self.navigator.number) if self._matching else ()
+        while self._waiting:
+            overtaken = any(isinstance(waiting.outcome, Fix) for waiting in self._waiting)
+            held = self._waiting[0].number in undecided and len(self._waiting) < _MOST_WAITING
+            if held and not overtaken:
+                return
+            first = self._waiting.popleft()
+            if isinstance(first.outcome, Fix):
+                self._place_m = first.outcome.position_m[:2].tolist()
+            self._answer(first.tag, first.outcome)

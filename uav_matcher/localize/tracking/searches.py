@@ -1,0 +1,88 @@
+"""When the tracker wants a map fix, and where it looks for one."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from uav_matcher.config import TrackerSettings
+from uav_matcher.geodesy import camera_angles
+from uav_matcher.localize.tracking.track import Step, Track
+from uav_matcher.maps.reader import ReferenceMap
+from uav_matcher.records import Prior
+
+# A new fix is due after flying this share of the height, or after this time.
+_DUE_HEIGHTS, _DUE_S = 0.15, 3.0
+# With no fix for this long, the track counts as coasting.
+_SUPPORT_S = 8.0
+# One of so many searches in a row that fail is widened to the whole map: the track may be wrong.
+_WIDE_WHILE_FOLLOWING, _WIDE_OTHERWISE = 6, 2
+_MARGIN_M = 20.0
+
+
+@dataclass(frozen=True)
+class Search:
+    """`quick` is as for `Localizer.search`. A frame searched `alone` gets no earlier backing."""
+
+    prior: Prior
+    quick: bool = False
+    alone: bool = False
+
+
+class Schedule:
+    """`start` is a place to try first. It is a hint, and is dropped at the first fix."""
+
+    def __init__(self, reference: ReferenceMap, settings: TrackerSettings) -> None:
+        self._origin, self._settings = reference.header.origin, settings
+        start = settings.start_lat, settings.start_lon
+        self.start = start if any(start) else None
+        self._misses = 0
+        self._fixed: Step | None = None
+        self._tried: tuple[Step, np.ndarray] | None = None
+
+    def note(self, step: Step, found: bool) -> None:
+        self._misses, self._fixed = (0, step) if found else (self._misses + 1, self._fixed)
+
+    def unsupported(self, step: Step) -> bool:
+        return bool(self._misses or not self._fixed or step.seconds_since(self._fixed) > _SUPPORT_S)
+
+    def search(self, step: Step, track: Track | None, rival: Track | None) -> Search | None:
+        following = track is not None and track.step is step and not rival
+        if track and following and not self._due(step, track):
+            return None
+        self._tried = (step, track.belief.position_m) if track and following else None
+
+        given, every = step.prior, _WIDE_WHILE_FOLLOWING if following else _WIDE_OTHERWISE
+        if self._misses % every == every - 1:
+            return Search(given, alone=bool(rival))
+        if not track:
+            start = self.start if not self._fixed and given.lat is None else None
+            if start:
+                radius_m = self._settings.start_radius_m
+                given = replace(given, lat=start[0], lon=start[1], radius_m=radius_m)
+            return Search(given)
+        # With a rival, both places are searched, so that a lookalike shows as one.
+        prior = self._around(step, [track, rival] if rival else [track])
+        if not following:
+            return Search(prior, alone=bool(rival))
+        # The tilt is left out: the fit would lean on it, and confirm the track with the track.
+        belief = track.belief
+        yaw_deg = math.degrees(camera_angles(belief.map_from_camera)[0])
+        return Search(replace(prior, agl_m=belief.height_m, yaw_deg=yaw_deg), quick=True)
+
+    def _due(self, step: Step, track: Track) -> bool:
+        if not self._tried:
+            return True
+        flown_m = math.dist(self._tried[1], track.belief.position_m)
+        waited = step.seconds_since(self._tried[0]) >= _DUE_S
+        return waited or flown_m > _DUE_HEIGHTS * track.belief.height_m
+
+    def _around(self, step: Step, tracks: list[Track]) -> Prior:
+        """The frame's prior, with a circle around the tracks unless it has a smaller one."""
+        places_m = np.array([track.belief.position_m[:2] for track in tracks])
+        reach_m = max(track.reach_m(step, self._settings.max_speed_m_s) for track in tracks)
+        radius_m = math.dist(places_m[0], places_m[-1]) / 2 + reach_m + _MARGIN_M
+        if radius_m >= (math.inf if step.prior.radius_m is None else step.prior.radius_m):
+            return step.prior
+        lat, lon = self._origin.to_lat_lon(*places_m.mean(axis=0).tolist())
+        return replace(step.prior, lat=lat, lon=lon, radius_m=radius_m)

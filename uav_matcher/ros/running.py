@@ -1,0 +1,36 @@
+"""An executable's life: one line for bad input, and a clean end on Ctrl-C."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import rclpy
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+
+from uav_matcher.errors import InputError
+
+_Node = TypeVar("_Node", bound=Node)
+
+
+def run(make: Callable[[], _Node], work: Callable[[_Node], None]) -> None:
+    rclpy.init()
+    node = None
+    try:
+        with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+            node = make()
+            work(node)
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    # A signal closes the context under whichever call is running, each with its own error.
+    except Exception:
+        if rclpy.ok():
+            raise
+    finally:
+        # In a terminal, Ctrl-C comes twice: from the shell, and passed on by launch.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if node:
+            node.destroy_node()
+        rclpy.try_shutdown()
