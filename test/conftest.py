@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from support import FLIGHTS, landscape
+from support import FLIGHTS, Film, landscape
 from uav_matcher import Localizer, build_map
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -29,6 +29,11 @@ def localizer(site_map):
 def flown():
     """The ground of `site_map` in another season."""
     return landscape(date=1)
+
+
+@pytest.fixture(scope="session")
+def film(flown):
+    return Film(flown)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from uav_matcher.cli import main
 from uav_matcher.flights.ground import Ground
 from uav_matcher.flights.landscape import LANDSCAPE_PIXEL_M, draw_landscape
 from uav_matcher.flights.optics import expose
-from uav_matcher.geodesy import LocalFrame
+from uav_matcher.geodesy import LocalFrame, map_from_camera
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
@@ -52,6 +52,44 @@ def save(path, image):
 def shoot(ground, position_m, angles_deg, camera=CAMERA):
     image = ground.photograph(camera, np.array(position_m, float), np.array(angles_deg, float))
     return Frame(expose(image, np.random.default_rng(0)), camera)
+
+
+class Film:
+    """A quick camera over flat ground, with fresh noise in every frame."""
+
+    def __init__(self, ground, camera=CAMERA):
+        self.camera, self.rng = camera, np.random.default_rng(0)
+        self.grey = cv2.cvtColor(ground.image, cv2.COLOR_RGB2GRAY)
+        east_m, north_m = np.subtract(self.grey.shape[::-1], 1) / 2 * ground.pixel_m
+        self.to_map = np.array(
+            [[ground.pixel_m, 0, -east_m], [0, -ground.pixel_m, north_m], [0, 0, 1]]
+        )
+        self.noise = self.rng.integers(
+            0, 6, (camera.height_px + 64, camera.width_px + 64), np.uint8
+        )
+
+    def frame(self, position_m, angles_deg=(0, 0, 0)):
+        offsets = np.c_[np.eye(3)[:, :2], np.negative(position_m)] @ self.to_map
+        homography = self.camera.matrix @ map_from_camera(*np.radians(angles_deg)).T @ offsets
+        size_px = self.camera.width_px, self.camera.height_px
+        image, (x, y) = (
+            cv2.warpPerspective(self.grey, homography, size_px),
+            self.rng.integers(0, 64, 2),
+        )
+        return Frame(
+            cv2.add(image, self.noise[y : y + size_px[1], x : x + size_px[0]]), self.camera
+        )
+
+
+def circling(time_s):
+    """The position, attitude and velocity of a wobbling camera at 15 m/s, 100 m from the origin."""
+    angle = 0.15 * time_s
+    outward, ahead = (
+        np.array([np.cos(angle), np.sin(angle)]),
+        np.array([-np.sin(angle), np.cos(angle)]),
+    )
+    angles_deg = -np.degrees(angle), 4 * np.sin(2 * time_s), 5 * np.sin(1.3 * time_s)
+    return np.r_[100 * outward, 90], angles_deg, np.r_[15 * ahead, 0]
 
 
 def run(*arguments):

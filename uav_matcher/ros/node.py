@@ -56,7 +56,7 @@ class MatcherNode(Node):
         self._camera = given.camera
         self._camera_problem: str | None = None
         self._telemetry, self._health = Telemetry(self._aircraft), Health()
-        self._tracker = LiveTracker(given.map, given.settings, self._answer)
+        self._tracker = LiveTracker(given.map, given.settings, self._answer, self._failed)
         self._state: State | None = None
         self._followed_s = 0.0
         self._link = self._open_link()
@@ -130,13 +130,13 @@ class MatcherNode(Node):
             self._tracker.offer(taken, frame, self._telemetry.prior(capture_s), capture_s)
         # In flight, one frame must never end the worker.
         except Exception as error:
-            self._failed(error)
+            self._failed(f"tracking failed: {error!r}")
 
     def _answer(self, taken: _Taken, outcome: Fix | Refusal) -> None:
         try:
             self._publish(taken, outcome)
         except Exception as error:
-            self._failed(error)
+            self._failed(f"publishing failed: {error!r}")
 
     def _publish(self, taken: _Taken, outcome: Fix | Refusal) -> None:
         vehicle = None
@@ -156,10 +156,10 @@ class MatcherNode(Node):
                 outputs.debug_image(taken.frame.image, outcome, taken.header)
             )
 
-    def _failed(self, error: Exception) -> None:
-        self._health.warn("failed", f"tracking failed: {error!r}", DiagnosticStatus.ERROR)
+    def _failed(self, cause: str) -> None:
+        self._health.warn("failed", cause, DiagnosticStatus.ERROR)
         if self.context.ok():
-            self.get_logger().error(f"tracking failed: {error!r}", throttle_duration_sec=5)
+            self.get_logger().error(cause, throttle_duration_sec=5)
 
     def _publish_state(self) -> State:
         state = self._tracker.state

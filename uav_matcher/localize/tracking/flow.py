@@ -30,8 +30,6 @@ class Link:
     rays: np.ndarray
     # From the keyframe's pixels to the frame's.
     homography: np.ndarray
-    # The share of the picture that the points span.
-    span: float
     pixel_rad: float
 
 
@@ -128,10 +126,9 @@ def _refined(key: Picture, picture: Picture, guess: np.ndarray) -> Link | None:
     if homography is None or agree.sum() < _FEWEST_POINTS:
         return None
     key_px, xy_px = key_px[agree[:, 0] > 0], xy_px[agree[:, 0] > 0]
-    span = cv2.contourArea(cv2.convexHull(key_px)) / key.image.size
-    if span < _LEAST_SPAN:
+    if cv2.contourArea(cv2.convexHull(key_px)) < _LEAST_SPAN * key.image.size:
         return None
-    return Link(key.rays(key_px), picture.rays(xy_px), homography, span, 1 / key.camera.fx_px)
+    return Link(key.rays(key_px), picture.rays(xy_px), homography, 1 / key.camera.fx_px)
 
 
 def _patches(image: np.ndarray, xy_px: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from uav_matcher.config import Settings
 from uav_matcher.localize.tracking.navigator import Navigator
 from uav_matcher.localize.tracking.process import MatcherProcess
@@ -36,7 +38,11 @@ class LiveTracker(Generic[_Tag]):
     """
 
     def __init__(
-        self, map_path: Path, settings: Settings, answer: Callable[[_Tag, Fix | Refusal], None]
+        self,
+        map_path: Path,
+        settings: Settings,
+        answer: Callable[[_Tag, Fix | Refusal], None],
+        on_failure: Callable[[str], None],
     ) -> None:
         self.map = ReferenceMap(map_path)
         self.navigator = Navigator(self.map, settings)
@@ -44,9 +50,10 @@ class LiveTracker(Generic[_Tag]):
         self._last_match: Fix | Refusal | None = None
         self._place_m: list[float] = []
         self.match_s = math.nan
-        self._answer = answer
+        self._answer, self._on_failure = answer, on_failure
         self._lock = threading.Lock()
         self._waiting: deque[_Waiting[_Tag]] = deque()
+        self._newest: tuple[Frame | Refusal, float, _Waiting[_Tag]] | None = None
         # The newest frame, until it has had its chance of a search; and the one being matched.
         self._unsearched: Frame | None = None
         self._matching: tuple[int, float] | None = None
@@ -73,6 +80,11 @@ class LiveTracker(Generic[_Tag]):
 
     def offer(self, tag: _Tag, frame: Frame | Refusal, prior: Prior, time_s: float) -> None:
         with self._lock:
+            if self._is_resent(frame, time_s):
+                # It gets the same answer, once there is one.
+                if self._newest and not self._waiting:
+                    self._answer(tag, self._newest[2].outcome)
+                return
             before = self.navigator.number
             if isinstance(frame, Refusal):
                 outcome: Fix | Refusal = frame
@@ -80,11 +92,18 @@ class LiveTracker(Generic[_Tag]):
                 outcome, self._unsearched = self.navigator.advance(frame, prior, time_s), frame
             kept = self.navigator.number != before
             self._waiting.append(_Waiting(tag, self.navigator.number if kept else None, outcome))
+            self._newest = frame, time_s, self._waiting[-1]
             self._proceed()
 
     def stop(self) -> None:
         self.matcher.stop()
         self._worker.stop()
+
+    def _is_resent(self, frame: Frame | Refusal, time_s: float) -> bool:
+        last = self._newest[0] if self._newest and self._newest[1] == time_s else None
+        if not (isinstance(frame, Frame) and isinstance(last, Frame)):
+            return False
+        return np.array_equal(frame.image, last.image)
 
     def _match(self, job: tuple[Frame, Search]) -> None:
         outcome = self.matcher.match(*job)
@@ -95,6 +114,8 @@ class LiveTracker(Generic[_Tag]):
             # In flight, one fix must never end this thread.
             except Exception as error:
                 self._last_match, answers = Refusal(Reason.FAILED, f"fusing failed: {error!r}"), {}
+            if isinstance(self._last_match, Refusal) and self._last_match.reason is Reason.FAILED:
+                self._on_failure(str(self._last_match))
             for waiting in self._waiting:
                 if waiting.number is not None:
                     waiting.outcome = answers.get(waiting.number, waiting.outcome)

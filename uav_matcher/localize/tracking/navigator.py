@@ -48,8 +48,8 @@ class Navigator:
         self._reference, self._settings = reference, settings
         self._limit_m = sigma_limit_m(reference.header, settings.localize)
         self.schedule = Schedule(reference, settings.tracker)
-        # How often the position has jumped, and the clock gone back.
-        self.jumps = self.clock_resets = 0
+        # How often a track has begun somewhere that no earlier one led to.
+        self.jumps = 0
         self._track: Track | None = None
         self._rival: Track | None = None
         self._pending: _Pending | None = None
@@ -83,7 +83,6 @@ class Navigator:
         if self._frozen:
             return Refusal(Reason.FROZEN, "the picture has stopped changing")
         if self._steps and step.seconds_since(self._steps[-1]) < 0:
-            self.clock_resets += 1
             self._forget("the clock went back")
         self._steps.append(step)
 
@@ -123,7 +122,7 @@ class Navigator:
             outcome.position_m, outcome.sigma_east_m, step.prior, self._reference.header
         ):
             outcome = Refusal(Reason.CONTRADICTS_PRIOR, "the frame matches outside the circle")
-        self.schedule.note(step, isinstance(outcome, Fix))
+        outcome = self.schedule.note(step, outcome)
         if isinstance(outcome, Refusal):
             self._refusal = outcome
             return {step.number: self._outcome(pending.track, step)}

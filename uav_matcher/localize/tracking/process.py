@@ -33,7 +33,7 @@ class MatcherProcess:
 
     def match(self, frame: Frame, search: Search) -> Fix | Refusal:
         try:
-            if self._process.poll() is not None and not self._stopped:
+            if self._process.returncode is not None and not self._stopped:
                 self._start()
             self._connection.send((frame, search))
             if self._connection.poll(_HUNG_S):

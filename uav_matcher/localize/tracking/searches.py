@@ -9,7 +9,7 @@ from uav_matcher.config import TrackerSettings
 from uav_matcher.geodesy import camera_angles
 from uav_matcher.localize.tracking.track import Step, Track
 from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.records import Prior
+from uav_matcher.records import Fix, Prior, Reason, Refusal
 
 # A new fix is due after flying this share of the height, or after this time.
 _DUE_HEIGHTS, _DUE_S = 0.15, 3.0
@@ -36,12 +36,21 @@ class Schedule:
         self._origin, self._settings = reference.header.origin, settings
         start = settings.start_lat, settings.start_lon
         self.start = start if any(start) else None
-        self._misses = 0
+        self._misses, self._own_circle = 0, False
         self._fixed: Step | None = None
         self._tried: tuple[Step, np.ndarray] | None = None
 
-    def note(self, step: Step, found: bool) -> None:
-        self._misses, self._fixed = (0, step) if found else (self._misses + 1, self._fixed)
+    def note(self, step: Step, outcome: Fix | Refusal) -> Fix | Refusal:
+        """The outcome of the last search, which does not blame the user for our own circle."""
+        if isinstance(outcome, Fix):
+            self._misses, self._fixed = 0, step
+            return outcome
+        self._misses += 1
+        if outcome.reason is not Reason.CONTRADICTS_PRIOR or not self._own_circle:
+            return outcome
+        # A convincing match just outside it: the whole map is searched at once.
+        self._misses, self._tried = _WIDE_WHILE_FOLLOWING * _WIDE_OTHERWISE - 1, None
+        return Refusal(Reason.UNCONFIRMED, "the frame matches, but not where it was expected")
 
     def unsupported(self, step: Step) -> bool:
         return bool(self._misses or not self._fixed or step.seconds_since(self._fixed) > _SUPPORT_S)
@@ -52,6 +61,13 @@ class Schedule:
             return None
         self._tried = (step, track.belief.position_m) if track and following else None
 
+        search = self._search(step, track, rival, following)
+        self._own_circle = search.prior.lat != step.prior.lat
+        return search
+
+    def _search(
+        self, step: Step, track: Track | None, rival: Track | None, following: bool
+    ) -> Search:
         given, every = step.prior, _WIDE_WHILE_FOLLOWING if following else _WIDE_OTHERWISE
         if self._misses % every == every - 1:
             return Search(given, alone=bool(rival))

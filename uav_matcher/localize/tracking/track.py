@@ -22,6 +22,8 @@ _PATIENCE_FRAMES, _PATIENCE_S = 3, 1.0
 _VAGUEST_HEIGHTS = 0.3
 # Stills, which are further apart than this or have no times, may lie so many heights apart.
 _STILLS_S, _STILLS_HEIGHTS = 0.5, 2.5
+# Frames that flow could follow lie at most this far apart, and so the next ones likely do.
+_OVERLAPPING_HEIGHTS = 0.5
 
 
 @dataclass(eq=False)
@@ -114,7 +116,8 @@ class Track:
             # Photos with no times and no overlap may be from anywhere.
             return math.inf
         stills = elapsed_s > _STILLS_S * frames or not elapsed_s
-        strides_m = (frames if not elapsed_s else 1) * _STILLS_HEIGHTS * self.belief.height_m
+        heights = _STILLS_HEIGHTS + (0 if elapsed_s else _OVERLAPPING_HEIGHTS * (frames - 1))
+        strides_m = heights * self.belief.height_m if frames else 0
         return 4 * self.belief.sigma_m + max(max_speed_m_s * elapsed_s, stills * strides_m)
 
     def admits(self, step: Step, fix: Belief, max_speed_m_s: float) -> bool:

@@ -1,7 +1,7 @@
 import queue
 import threading
 
-from uav_matcher.ros.worker import NewestOnlyWorker
+from uav_matcher.localize.tracking.worker import NewestOnlyWorker
 
 
 def test_only_the_newest_waiting_item_is_worked_on():
