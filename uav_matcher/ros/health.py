@@ -17,7 +17,7 @@ _SHOWN_S = 3.0
 _FAULTS = (Reason.UNREADABLE_FRAME, Reason.CAMERA_MISMATCH, Reason.FAILED)
 # Stamps have jumped if they gain this many seconds on the frames' arrival, and this many times.
 _JUMP = 10.0
-_LATENCIES = 100
+_LATENCIES, _STEPS = 100, 20
 
 
 class Health:
@@ -28,6 +28,7 @@ class Health:
         self._counts = Counter(frames=0, fixes=0, refusals=0)
         self._image_s, self.stamp_s = -math.inf, math.nan
         self._latencies_s: deque[float] = deque(maxlen=_LATENCIES)
+        self._steps_s: deque[float] = deque(maxlen=_STEPS)
         self._outcome: Fix | Refusal | None = None
         # By kind: when it was last seen, its level and its text.
         self._passing: dict[str, tuple[float, bytes, str]] = {}
@@ -35,6 +36,13 @@ class Health:
     @property
     def has_images(self) -> bool:
         return time.monotonic() - self._image_s < _NO_IMAGE_S
+
+    @property
+    def share_arriving(self) -> float:
+        """Of the camera's recent frames, if its shortest gap is its period."""
+        with self._lock:
+            steps_s = list(self._steps_s)
+        return min(steps_s) / float(np.mean(steps_s)) if len(steps_s) > 3 else 1.0
 
     def received(self, stamp_s: float, stamped: bool) -> None:
         now_s, step_s = time.monotonic(), stamp_s - self.stamp_s
@@ -46,6 +54,8 @@ class Health:
             self.warn("jump", f"the clock jumped by {step_s:+.1f} s")
         with self._lock:
             self._counts["frames"] += 1
+            if 0 < step_s < _JUMP:
+                self._steps_s.append(step_s)
             self._image_s, self.stamp_s = now_s, stamp_s
 
     def answered(self, outcome: Fix | Refusal, latency_s: float) -> None:

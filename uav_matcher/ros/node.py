@@ -28,12 +28,12 @@ from uav_matcher.ros.health import Health
 from uav_matcher.ros.parameters import read_parameters
 from uav_matcher.ros.priors import now_s, subscribe_priors
 from uav_matcher.ros.running import run
-from uav_matcher.ros.subscriptions import CameraSubscriptions
+from uav_matcher.ros.subscriptions import LOSSY, CameraSubscriptions
 
 if TYPE_CHECKING:
     from uav_matcher.autopilot.link import Link
 
-_STALLED_S, _STALE_S = 10.0, 1.5
+_STALLED_S, _STALE_S, _ENOUGH_ARRIVING = 10.0, 1.5, 0.5
 # After the first fix, the frames that waited for it are answered together.
 _OUTPUT_DEPTH = 100
 
@@ -179,6 +179,8 @@ class MatcherNode(Node):
         if self._tracker.busy_s > _STALLED_S:
             errors.append(f"matching has stalled: one frame has taken {self._tracker.busy_s:.0f} s")
         warnings = self._tracker.problems() + self._telemetry.problems(self._health.stamp_s)
+        if self._topics.best_effort and self._health.share_arriving < _ENOUGH_ARRIVING:
+            warnings.append(f"the camera is uneven, or {LOSSY}")
         warnings = [] if errors else warnings
         warnings += self._link.problems() if self._link else []
         counts = {"skipped": self._worker.skipped, "match_ms": f"{1e3 * self._tracker.match_s:.0f}"}

@@ -12,6 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 RELIABILITIES = ("auto", "reliable", "best_effort")
+LOSSY = "best-effort QoS loses its frames: publish them reliably, or see fastdds_large_frames.xml"
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 
 
@@ -68,6 +69,10 @@ class CameraSubscriptions:
                 source.kind, source.topic, callback, qos
             )
 
+    @property
+    def best_effort(self) -> bool:
+        return any(not source.reliable for source in self._active if source.kind is not CameraInfo)
+
     def why_no_images(self) -> str:
         silence = f"no images on {self.image_topic}"
         if not self._offered:
@@ -82,8 +87,8 @@ class CameraSubscriptions:
             return (
                 f"{silence}: a QoS mismatch, as image_reliability is reliable and the camera is not"
             )
-        if not self._offered[0].reliable or self._reliability == "best_effort":
-            return f"{silence}: the camera is silent, or best-effort QoS loses its large frames"
+        if self.best_effort:
+            return f"{silence}: the camera is silent, or {LOSSY}"
         return f"{silence}: the camera is silent"
 
     def _published(self, source: _Source) -> list[_Source]:
