@@ -1,13 +1,19 @@
 PYTHON ?= python3
+PYTHON_310 ?= python3.10
 SOURCES := setup.py $(wildcard $(addprefix uav_matcher/features/,*.pyx hamming.* voting.*))
 
-.PHONY: demo test lint
+.PHONY: demo test test-jetpack lint
 
 demo: .venv-demo/installed
 	.venv-demo/bin/uav-matcher demo
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+# JetPack 6's versions. Real data and training are left to `test`, for their time.
+test-jetpack: .venv-jetpack/installed
+	OMP_NUM_THREADS=1 UAV_MATCHER_DATA=none .venv-jetpack/bin/pytest --numprocesses=auto \
+		--maxprocesses=4 --dist=loadfile --ignore=test/training $(TESTS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -23,4 +29,9 @@ lint: .venv/installed
 .venv/installed: $(SOURCES) test/requirements.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --requirement test/requirements.txt --editable '.[train,test]'
+	touch $@
+
+.venv-jetpack/installed: $(SOURCES) test/requirements-jetpack.txt
+	$(PYTHON_310) -m venv .venv-jetpack
+	.venv-jetpack/bin/pip install --quiet --requirement test/requirements-jetpack.txt --editable '.[test]'
 	touch $@
