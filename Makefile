@@ -28,7 +28,7 @@ lint: .venv/installed
 
 .venv/installed: $(SOURCES) test/requirements.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --requirement test/requirements.txt --editable '.[train,test]'
+	.venv/bin/pip install --quiet --requirement test/requirements.txt --editable '.[cluster,train,test]'
 	touch $@
 
 .venv-jetpack/installed: $(SOURCES) test/requirements-jetpack.txt

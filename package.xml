@@ -29,6 +29,7 @@
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-pyproj</exec_depend>
   <exec_depend>python3-rasterio</exec_depend>
   <exec_depend>python3-serial</exec_depend>

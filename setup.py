@@ -24,6 +24,7 @@ setup(
     package_data={
         "uav_matcher": ["models/*", "py.typed"],
         "uav_matcher.calibration": ["*.html"],
+        "uav_matcher.flights": ["*.html"],
         "uav_matcher.features": ["*.pyi"],
     },
     include_package_data=False,
@@ -44,6 +45,7 @@ setup(
         "numpy>=1.21",
         "onnxruntime>=1.16",
         "opencv-python-headless>=4.5.4",
+        "Pillow>=9.0",
         "pymavlink>=2.4.50",
         "pyproj>=3.3",
         "pyserial>=3.5",
@@ -53,7 +55,11 @@ setup(
         "tqdm>=4.57",
         "zstandard>=0.19",
     ],
-    extras_require={"train": ["onnx", "torch>=2.9"], "test": ["pytest"]},
+    extras_require={
+        "cluster": ["distributed"],
+        "train": ["onnx", "torch>=2.9"],
+        "test": ["pytest"],
+    },
     entry_points={
         "console_scripts": [
             "uav-matcher = uav_matcher.cli:main",

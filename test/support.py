@@ -1,6 +1,7 @@
 """Helpers that tests in several folders share."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -94,6 +95,15 @@ def circling(time_s):
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def run_on_a_full_disk(room_bytes, *arguments):
+    """What the command says when no file can grow beyond that size. It must fail."""
+    limited = "prlimit", f"--fsize={room_bytes}", BIN / "uav-matcher", *arguments
+    result = subprocess.run(list(map(str, limited)), capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    return result.stderr
 
 
 def assert_refused(result, *words):

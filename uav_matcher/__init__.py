@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uav_matcher.camera import Camera as Camera
+    from uav_matcher.camera import FieldOfView as FieldOfView
     from uav_matcher.config import Settings as Settings
     from uav_matcher.errors import InputError as InputError
     from uav_matcher.flights.run import locate_flight as locate_flight
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from uav_matcher.localize.agreement import Agreement as Agreement
     from uav_matcher.localize.localizer import Localizer as Localizer
     from uav_matcher.localize.tracking.tracker import Tracker as Tracker
+    from uav_matcher.maps.area import Area as Area
     from uav_matcher.maps.builder import build_map as build_map
     from uav_matcher.records import Fix as Fix
     from uav_matcher.records import Frame as Frame
@@ -24,7 +26,9 @@ if TYPE_CHECKING:
 # Loaded on first use, so that the node never imports what only the ground needs.
 _HOMES = {
     "Agreement": "localize.agreement",
+    "Area": "maps.area",
     "Camera": "camera",
+    "FieldOfView": "camera",
     "Fix": "records",
     "Frame": "records",
     "InputError": "errors",

@@ -1,5 +1,6 @@
 """The lens models of ROS calibrations. Camera axes: x right, y down, z forward."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -80,6 +81,10 @@ class Camera:
         fx, _, cx, _, fy, cy = matrix[:6]
         return cls(*size_px, fx, fy, cx, cy, model or "plumb_bob", tuple(distortion))
 
+    @classmethod
+    def centred(cls, size_px: tuple[int, int], focal_px: float) -> "Camera":
+        return cls(*size_px, focal_px, focal_px, (size_px[0] - 1) / 2, (size_px[1] - 1) / 2)
+
     def save(self, path: Path) -> None:
         terms = self._terms[: _COEFFICIENT_COUNTS[self.distortion_model]]
         tree = {
@@ -148,3 +153,23 @@ class Camera:
         radius = np.tan(np.radians(np.arange(0, 88, 0.1)))
         folding = np.flatnonzero(np.diff(radius * self._radial_gain(radius)) <= 0)
         return float(radius[folding[0] if len(folding) else -1])
+
+
+@dataclass(frozen=True)
+class FieldOfView:
+    """In place of a calibration: across the image's width, or along its diagonal."""
+
+    degrees: float
+    diagonal: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.degrees <= 150:
+            raise InputError("a field of view must be 1° to 150°; a fisheye needs a calibration")
+
+    def camera(self, width_px: int, height_px: int) -> Camera:
+        span_px = math.hypot(width_px, height_px * self.diagonal)
+        focal_px = span_px / 2 / math.tan(math.radians(self.degrees / 2))
+        return Camera.centred((width_px, height_px), focal_px)
+
+
+Lens = Camera | FieldOfView

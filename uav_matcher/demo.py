@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from uav_matcher.flights.gallery import Gallery
 from uav_matcher.flights.ground import Ground
 from uav_matcher.flights.landscape import LANDSCAPE_PIXEL_M, draw_landscape
 from uav_matcher.flights.report import save_run
@@ -31,6 +32,7 @@ def run_demo(folder: Path) -> Score:
 
     build_map(dates[0], files / "site.uavmap")
     localizer = Localizer(files / "site.uavmap")
-    results = locate_flight(localizer, files / "flight/cold.csv")
-    save_run(folder, localizer, results, title="A synthetic flight over a synthetic landscape")
+    gallery = Gallery()
+    results = locate_flight(localizer, files / "flight/cold.csv", on_frame=gallery.offer)
+    save_run(folder, "A synthetic flight over a synthetic landscape", localizer, results, gallery)
     return Score.of(results)

@@ -1,12 +1,13 @@
 """Reading users' files, and writing files so that an interruption leaves the earlier one whole."""
 
+import io
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -14,6 +15,10 @@ import yaml
 
 from uav_matcher.errors import InputError
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_IMAGE_PX, MAX_TEXT_BYTES = 400 * 10**6, 250 * 10**6
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".ppm", ".pgm", ".bmp"}
 
 
@@ -54,17 +59,40 @@ def decode_grey(data: bytes, name: str) -> np.ndarray:
 
 
 def read_grey(path: Path) -> np.ndarray:
-    return decode_grey(read_bytes(path), str(path))
+    data = read_bytes(path)
+    # A small file can claim a size that would fill the memory. Pillow reads only the header.
+    with suppress(OSError, ValueError), open_header(io.BytesIO(data)) as header:
+        check_size(*header.size, str(path))
+    return decode_grey(data, str(path))
 
 
-def find_images(folder: Path) -> list[Path]:
+def open_header(file: Path | io.BytesIO) -> "Image":
+    from PIL import Image
+
+    # Ours is the limit, with a message of its own.
+    Image.MAX_IMAGE_PIXELS = None
+    return Image.open(file)
+
+
+def check_size(width_px: int, height_px: int, name: str) -> None:
+    if width_px * height_px > MAX_IMAGE_PX:
+        limit = f"{MAX_IMAGE_PX // 10**6} megapixels"
+        raise InputError(f"{name}: {width_px}×{height_px} is over the limit of {limit}")
+
+
+def beside(path: Path, suffix: str) -> Path | None:
+    """The file of the same name with this suffix, in either case."""
+    return next(filter(Path.is_file, map(path.with_suffix, (suffix, suffix.upper()))), None)
+
+
+def find_images(folder: Path, suffixes: Collection[str] = _IMAGE_SUFFIXES) -> list[Path]:
     """The images at any depth, but not hidden ones, such as the `._` twins that macOS adds."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in _IMAGE_SUFFIXES
+        if path.suffix.lower() in suffixes
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 
@@ -97,6 +125,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path}: is over the limit of {MAX_TEXT_BYTES // 10**6} MB for text")
     try:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -51,6 +51,13 @@ def distance_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
     return float(_WGS84.inv(lon_a, lat_a, lon_b, lat_b)[2])
 
 
+def between_places(
+    first: tuple[float, float], second: tuple[float, float], share: float
+) -> tuple[float, float]:
+    eastward_deg = (second[1] - first[1] + 180) % 360 - 180
+    return first[0] + share * (second[0] - first[0]), first[1] + share * eastward_deg
+
+
 def shifted(lat: float, lon: float, east_m: float, north_m: float) -> tuple[float, float]:
     bearing_deg = math.degrees(math.atan2(east_m, north_m))
     lon, lat, _ = _WGS84.fwd(lon, lat, bearing_deg, math.hypot(east_m, north_m))

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from uav_matcher.camera import Camera
+from uav_matcher.camera import Camera, Lens
 from uav_matcher.errors import InputError
 
 
@@ -141,6 +141,13 @@ class Refusal:
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"
+
+
+def frame_through(image: np.ndarray, lens: Lens, source: str = "") -> Frame | Refusal:
+    try:
+        return Frame(image, lens if isinstance(lens, Camera) else lens.camera(*image.shape[::-1]))
+    except InputError as error:
+        return Refusal(Reason.CAMERA_MISMATCH, f"{source}{error}")
 
 
 class State(str, Enum):

@@ -8,7 +8,8 @@ from uav_matcher import Camera, Frame, Localizer, Score, build_map, locate_fligh
 from uav_matcher.calibration.changes import smear
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import read_listing
-from uav_matcher.flights.run import Result, locate_entry, read_frame
+from uav_matcher.flights.run import Result, locate_entry
+from uav_matcher.flights.sources import read_frame
 
 pytestmark = needs_flights
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from support import FLIGHTS, needs_flights
 from uav_matcher import Camera, Localizer, Score, Tracker, locate_flight
 from uav_matcher.flights.listing import read_listing
-from uav_matcher.flights.run import locate_entry, read_frame
+from uav_matcher.flights.run import locate_entry
+from uav_matcher.flights.sources import read_frame
 from uav_matcher.geodesy import distance_m
 
 pytestmark = needs_flights

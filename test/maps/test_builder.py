@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 import sqlite3
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from support import BIN, ORIGIN, assert_refused, landscape, run, shoot
+from support import BIN, ORIGIN, assert_refused, landscape, run, run_on_a_full_disk, shoot
 from uav_matcher import InputError, Localizer, Prior, Settings, build_map
 from uav_matcher.config import DescriptorSettings
 from uav_matcher.features.hardnet import model_path
@@ -60,23 +61,72 @@ def test_a_terrain_model_gives_the_camera_over_a_steep_hillside(tmp_path):
     assert np.isnan(ReferenceMap(tmp_path / "a.uavmap").heights_m(*far_apart)).all()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_build_leaves_the_old_map_and_no_false_one(site_map, tmp_path, stop):
-    output = tmp_path / "site.uavmap"
-    shutil.copy(site_map, output)
-    command = [BIN / "uav-matcher", "build-map", site_map.with_name("map.tif"), "-o", output]
-    with subprocess.Popen(command) as build:
-        while not list(tmp_path.glob("*.partial")) and build.poll() is None:
-            time.sleep(0.02)
-        time.sleep(0.3)
+def blobs(path):
+    with closing(sqlite3.connect(path)) as database:
+        return sorted(database.execute("SELECT * FROM blobs"))
+
+
+@pytest.fixture(scope="module")
+def strip(tmp_path_factory):
+    """Imagery of twelve thin tiles, and its map."""
+    folder = tmp_path_factory.mktemp("strip")
+    landscape(size_m=(1400, 40)).write_geotiff(folder / "a.tif")
+    build_map(folder / "a.tif", folder / "a.uavmap")
+    return folder / "a.tif", folder / "a.uavmap"
+
+
+def interrupt(imagery, output, stop):
+    """Once a few tiles are in."""
+    partial = output.with_suffix(".uavmap.partial")
+    with subprocess.Popen([BIN / "uav-matcher", "build-map", imagery, "-o", output]) as build:
+        while build.poll() is None and not (partial.exists() and partial.stat().st_size > 90_000):
+            time.sleep(0.005)
+        build.send_signal(signal.SIGSTOP)
+        assert_refused(run("build-map", imagery, "-o", output), "another build")
         build.send_signal(stop)
+        build.send_signal(signal.SIGCONT)
     assert build.returncode != 0
+    return partial
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_build_leaves_the_old_map_and_resumes(
+    site_map, strip, tmp_path, stop, caplog
+):
+    output = shutil.copy(site_map, tmp_path / "site.uavmap")
+    partial = interrupt(strip[0], output, stop)
     assert output.read_bytes() == site_map.read_bytes()
-    leftovers = list(tmp_path.glob("*.partial"))
-    assert len(leftovers) == (stop == signal.SIGKILL)
-    for leftover in leftovers:
-        with pytest.raises(InputError):
-            ReferenceMap(leftover)
+    with pytest.raises(InputError):
+        ReferenceMap(partial)
+    build_map(strip[0], output)
+    assert re.search(r"Resuming: \d+ of 12", caplog.text)
+    assert blobs(output) == blobs(strip[1])
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_tiles_of_imagery_that_has_changed_are_not_resumed(strip, tmp_path):
+    landscape(seed=2, size_m=(1400, 40)).write_geotiff(tmp_path / "a.tif")
+    interrupt(tmp_path / "a.tif", tmp_path / "a.uavmap", signal.SIGKILL)
+    shutil.copy(strip[0], tmp_path / "a.tif")
+    build_map(tmp_path / "a.tif", tmp_path / "a.uavmap")
+    assert blobs(tmp_path / "a.uavmap") == blobs(strip[1])
+
+
+def test_a_full_disk_leaves_the_old_map(site_map, strip, tmp_path):
+    output = shutil.copy(site_map, tmp_path / "site.uavmap")
+    result = run_on_a_full_disk(60_000, "build-map", strip[0], "-o", output)
+    assert "cannot write the map" in result.splitlines()[-1]
+    assert output.read_bytes() == site_map.read_bytes()
+
+
+def test_a_cluster_builds_the_same_map(strip, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        address = "--scheduler", cluster.scheduler_address
+        assert run("build-map", strip[0], "-o", tmp_path / "a.uavmap", *address).exit_code == 0
+        assert cluster.scheduler.n_tasks >= 12
+    assert blobs(tmp_path / "a.uavmap") == blobs(strip[1])
 
 
 def test_bad_imagery_is_named_and_nothing_is_written(site_map, tmp_path):
@@ -138,3 +188,14 @@ def test_truncation_and_flipped_bits_are_found_on_opening(site_map, tmp_path):
     for data in damaged:
         (tmp_path / "a.uavmap").write_bytes(data)
         assert_refused(run("info", tmp_path / "a.uavmap"), "a.uavmap")
+
+
+def test_a_large_map_is_checked_as_it_is_read_and_by_info(site_map, tmp_path, monkeypatch):
+    monkeypatch.setattr("uav_matcher.maps.format._CHECKED_ON_OPENING_BYTES", 0)
+    path = shutil.copy(site_map, tmp_path / "a.uavmap")
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("UPDATE blobs SET crc32 = 1 WHERE layer = 'oriented'")
+    reference = ReferenceMap(path)
+    with pytest.raises(InputError, match="checksum"):
+        reference.landmarks("oriented", reference.tiles)
+    assert_refused(run("info", path), "checksum")

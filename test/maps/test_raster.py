@@ -7,7 +7,8 @@ from rasterio import Affine
 from uav_matcher import InputError
 from uav_matcher.geodesy import LocalFrame
 from uav_matcher.maps.grid import Window
-from uav_matcher.maps.raster import Raster, Terrain
+from uav_matcher.maps.raster import Raster
+from uav_matcher.maps.terrain import Terrain
 
 WINDOW = Window(-40, -40, 80, 80, 0.5)
 

@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uav_matcher.camera import Camera
+from uav_matcher.camera import Camera, Lens
 from uav_matcher.errors import InputError
 from uav_matcher.files import decode_grey
-from uav_matcher.records import Frame, Reason, Refusal
+from uav_matcher.records import Frame, Reason, Refusal, frame_through
 
 # An encoding, less its bit depth: channels, and the conversion to grey.
 _LAYOUTS = {
@@ -40,15 +40,11 @@ _ALIASES = {
 _GENERIC_LAYOUTS = {"1": "mono", "3": "bgr", "4": "bgra"}
 
 
-def frame_from(message: Any, camera: Camera) -> Frame | Refusal:
+def frame_from(message: Any, lens: Lens) -> Frame | Refusal:
     try:
-        image = grey_from(message)
+        return frame_through(grey_from(message), lens)
     except InputError as error:
         return Refusal(Reason.UNREADABLE_FRAME, str(error))
-    try:
-        return Frame(image, camera)
-    except InputError as error:
-        return Refusal(Reason.CAMERA_MISMATCH, str(error))
 
 
 def grey_from(message: Any) -> np.ndarray:

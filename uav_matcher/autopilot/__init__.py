@@ -1,1 +1,1 @@
-"""MAVLink in and out. North, east and down appear here and nowhere else."""
+"""MAVLink in and out."""

@@ -4,13 +4,12 @@ import math
 from collections import defaultdict, deque
 from typing import Any
 
-import cv2
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from uav_matcher.aircraft.mounting import levelled
+from uav_matcher.aircraft.ned import from_ned_angles, swapped
 from uav_matcher.aircraft.telemetry import Telemetry
-from uav_matcher.autopilot.frames import swapped
 from uav_matcher.geodesy import LocalFrame, about_up, from_quaternion
 
 # Message ids, and how often each is asked for.
@@ -75,8 +74,7 @@ class Listener:
         if kind == "ATTITUDE":
             angles = np.array([message.roll, message.pitch, message.yaw])
             if np.isfinite(angles).all():
-                roll, pitch, yaw = (cv2.Rodrigues(axis)[0] for axis in np.diag(angles))
-                self._telemetry.body.add(time_s, swapped(yaw @ pitch @ roll))
+                self._telemetry.body.add(time_s, from_ned_angles(*angles))
         elif kind == "GLOBAL_POSITION_INT":
             self._telemetry.relative_altitude_m.add(time_s, message.relative_alt / 1000)
             self.position = _place(message.lat, message.lon)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
+from uav_matcher.aircraft.ned import NED, swapped
 from uav_matcher.aircraft.vehicle import Vehicle
-from uav_matcher.autopilot.frames import NED, swapped
 from uav_matcher.autopilot.listener import Listener
 from uav_matcher.config import MavlinkSettings
 from uav_matcher.geodesy import to_quaternion

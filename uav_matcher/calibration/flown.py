@@ -16,8 +16,9 @@ from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.errors import InputError
 from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
-from uav_matcher.flights.run import locate_entry, read_frame
+from uav_matcher.flights.run import locate_entry
 from uav_matcher.flights.score import RIGHT_WITHIN_M, Score
+from uav_matcher.flights.sources import read_frame
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.localize.plan import plan_attempts
 from uav_matcher.localize.view import area_m2, render

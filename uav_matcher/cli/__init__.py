@@ -29,7 +29,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     # GDAL's complaints come back as one exception; its log would repeat them.
     logging.getLogger("rasterio").setLevel(logging.CRITICAL)
-    logging.getLogger("uav_matcher.flights.bags").setLevel(logging.INFO)
+    logging.getLogger("uav_matcher.flights").setLevel(logging.INFO)
 
 
 for _module in (maps, flights, descriptors):

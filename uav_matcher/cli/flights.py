@@ -20,7 +20,7 @@ def demo(output: Path) -> None:
 
     click.echo("This scene is synthetic: it shows that the software works, not how well.")
     click.echo(run_demo(output))
-    click.echo(f"Wrote {output / 'fixes.csv'} and {output / 'track.png'}")
+    click.echo(f"Wrote {output / 'report.html'} and {output / 'fixes.csv'}")
 
 
 @click.command()
@@ -32,6 +32,8 @@ def demo(output: Path) -> None:
     type=PATH,
     help="A ROS calibration.  [default: a bag's own, or camera.yaml by FLIGHT]",
 )
+@click.option("--fov", metavar="DEG", type=Number(1, 150), help="In its place: across the width.")
+@click.option("--diagonal-fov", metavar="DEG", type=Number(1, 150), help="Or along the diagonal.")
 @config_option
 @click.option("--independent", is_flag=True, help="Treat each frame alone.")
 @click.option(
@@ -54,12 +56,16 @@ def locate(
     flight: Path,
     output: Path,
     camera: Path | None,
+    fov: float | None,
+    diagonal_fov: float | None,
     settings: "Settings",
     independent: bool,
     topics: tuple[str],
     right_within: float,
 ) -> None:
-    """Locate every frame of a flight listing or a bag on a map."""
+    """Locate every frame of a listing, a folder of photos, a video or a bag."""
+    from uav_matcher.camera import FieldOfView
+    from uav_matcher.flights.gallery import Gallery
     from uav_matcher.flights.report import save_run
     from uav_matcher.flights.run import locate_flight
     from uav_matcher.flights.score import Score
@@ -68,12 +74,16 @@ def locate(
     if unpaired := [topic for topic in topics if "=" not in topic]:
         raise InputError(f"--topic {unpaired[0]}: give ROLE=NAME, such as image={unpaired[0]}")
     named = dict(topic.split("=", 1) for topic in topics)
-    localizer = Localizer(map_path, settings)
+    if [camera, fov, diagonal_fov].count(None) < 2:
+        raise InputError("give only one of --camera, --fov and --diagonal-fov")
+    degrees = fov or diagonal_fov
+    lens = FieldOfView(degrees, diagonal=not fov) if degrees else camera
+    localizer, gallery = Localizer(map_path, settings), Gallery()
     output.mkdir(parents=True, exist_ok=True)
-    results = locate_flight(localizer, flight, camera, independent, named)
-    save_run(output, localizer, results, right_within)
+    results = locate_flight(localizer, flight, lens, independent, named, gallery.offer)
+    save_run(output, flight.absolute().name, localizer, results, gallery, right_within)
     click.echo(Score.of(results, right_within))
-    click.echo(f"Ran on {localizer.provider}; wrote {output / 'fixes.csv'}")
+    click.echo(f"Ran on {localizer.provider}; wrote {output / 'report.html'} and fixes.csv")
 
 
 @click.command()

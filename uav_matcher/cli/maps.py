@@ -1,11 +1,12 @@
 """The commands for maps."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from uav_matcher.cli.options import PATH, config_option, output_option
+from uav_matcher.cli.options import PATH, Number, config_option, output_option
+from uav_matcher.errors import InputError
 
 if TYPE_CHECKING:
     from uav_matcher.config import Settings
@@ -15,19 +16,57 @@ if TYPE_CHECKING:
 @click.argument("images", metavar="IMAGE...", type=PATH, nargs=-1, required=True)
 @output_option("The map to write, such as site.uavmap.", required=True)
 @click.option("--dem", type=PATH, help="A terrain model. Without one the ground counts as flat.")
+@click.option(
+    "--dem-unit",
+    type=click.Choice(["metres", "feet"], case_sensitive=False),
+    help="Of its heights.  [default: as the file says, or metres]",
+)
+@click.option("--crs", help="For files that name none, such as EPSG:32632.")
+@click.option("--bounds", metavar="W,S,E,N", help="Map only this area, in degrees.")
+@click.option("--route", type=PATH, help="Map only the ground along these GeoJSON lines.")
+@click.option(
+    "--margin", metavar="METRES", type=Number(0, 1e5), default=500.0, help="Either side of them."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Build on this Dask cluster.")
 @config_option
-def build_map(images: tuple[Path], output: Path, dem: Path | None, settings: "Settings") -> None:
-    """Turn georeferenced imagery into a map."""
+def build_map(
+    images: tuple[Path],
+    output: Path,
+    bounds: str | None,
+    route: Path | None,
+    margin: float,
+    settings: "Settings",
+    **options: Any,
+) -> None:
+    """Turn georeferenced files or folders into a map. Run it again to resume."""
     from uav_matcher.maps import builder, summary
+    from uav_matcher.maps.area import Area
+    from uav_matcher.maps.reader import ReferenceMap
 
-    builder.build_map(images, output, settings, dem)
-    click.echo(summary.summarise(output))
+    if bounds and route:
+        raise InputError("give --bounds or --route, not both")
+    area = Area.of_route(route, margin) if route else None
+    if bounds:
+        try:
+            west, south, east, north = map(float, bounds.replace(",", " ").split())
+        except ValueError:
+            raise InputError(f"--bounds {bounds}: give four numbers: W,S,E,N") from None
+        area = Area.of_bounds(west, south, east, north)
+    builder.build_map(images, output, settings, area=area, **options)
+    click.echo(summary.summarise(ReferenceMap(output, thorough=True)))
 
 
 @click.command()
 @click.argument("map_path", metavar="MAP", type=PATH)
-def info(map_path: Path) -> None:
+@output_option("Draw where matching will be strong or weak, in this PNG file.")
+def info(map_path: Path, output: Path | None) -> None:
     """Check a map, and show what it holds."""
+    from uav_matcher.maps.reader import ReferenceMap
     from uav_matcher.maps.summary import summarise
 
-    click.echo(summarise(map_path))
+    reference = ReferenceMap(map_path, thorough=True)
+    click.echo(summarise(reference))
+    if output:
+        from uav_matcher.flights.outlook import save_outlook
+
+        click.echo(f"{save_outlook(reference, output)}\nWrote {output}")

@@ -11,7 +11,8 @@ from uav_matcher.camera import Camera
 from uav_matcher.flights.optics import REACH_HEIGHTS, Heights, sample, trace
 from uav_matcher.geodesy import LocalFrame
 from uav_matcher.maps.grid import Window
-from uav_matcher.maps.raster import Raster, Terrain
+from uav_matcher.maps.imagery import Imagery
+from uav_matcher.maps.terrain import Terrain
 
 _TERRAIN_PIXEL_M = 2.0
 _LARGEST_PICTURE_SIDE, _LARGEST_TERRAIN_SIDE = 2500, 1200
@@ -67,8 +68,7 @@ def _write(path: Path, bands: np.ndarray, pixel_m: float, origin: LocalFrame) ->
 class RasterGround:
     """Imagery and terrain of any size, of which only the part in view is read."""
 
-    imagery: Raster
-    grey_range: tuple[float, float]
+    imagery: Imagery
     terrain: Terrain | None
     origin: LocalFrame
 
@@ -87,9 +87,7 @@ class RasterGround:
         seen_m = np.vstack([hits_m[np.isfinite(hits_m).all(axis=2)], position_m[:2]])
         finest_m = max(self.imagery.pixel_m, agl_m / camera.fx_px) / 1.5
         window = _window(seen_m.min(axis=0), seen_m.max(axis=0), finest_m, _LARGEST_PICTURE_SIDE)
-        darkest, brightest = self.grey_range
-        picture = (self.imagery.resample(self.origin, window) - darkest) / (brightest - darkest)
-        return sample(255 * picture, window.xy_px(hits_m))
+        return sample(self.imagery.greys(self.origin, window), window.xy_px(hits_m))
 
     def _heights_near(self, centre_m: np.ndarray, reach_m: float) -> Heights | None:
         if self.terrain is None:

@@ -12,6 +12,8 @@ from uav_matcher.errors import InputError
 from uav_matcher.files import read_text
 from uav_matcher.records import Prior
 
+MAX_FRAMES = 1_000_000
+
 _RANGES = {
     "time_s": (-math.inf, math.inf),
     "lat": (-90, 90),
@@ -43,6 +45,8 @@ class Entry:
 def read_listing(path: Path | str) -> list[Entry]:
     path = Path(path)
     text = read_text(path)
+    if text.count("\n") > MAX_FRAMES + 100:
+        raise InputError(f"{path}: lists over the limit of {MAX_FRAMES:,} frames")
     try:
         columns, rows, delimiter = _find_table(text)
     except (InputError, csv.Error) as error:

@@ -1,82 +1,65 @@
-"""The files that a located flight leaves: fixes.csv, the settings in effect, and the track."""
+"""The files that a located flight leaves."""
 
-import csv
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from uav_matcher.files import replacing
+from uav_matcher.flights import exports
+from uav_matcher.flights.gallery import Gallery, match_picture
+from uav_matcher.flights.pages import drawn, render_page
 from uav_matcher.flights.run import Result
-from uav_matcher.flights.score import RIGHT_WITHIN_M
+from uav_matcher.flights.score import RIGHT_WITHIN_M, Score
+from uav_matcher.flights.table import fixes_csv
+from uav_matcher.flights.timeline import draw_timeline
 from uav_matcher.flights.track import draw_track
 from uav_matcher.localize.localizer import Localizer
-from uav_matcher.records import Fix
-
-# The columns that come from a Fix, with their decimals.
-_FIX_COLUMNS = {
-    "lat": 8,
-    "lon": 8,
-    "agl_m": 2,
-    "yaw_deg": 2,
-    "pitch_deg": 2,
-    "roll_deg": 2,
-    "sigma_east_m": 3,
-    "sigma_north_m": 3,
-    "correlation_east_north": 3,
-    "inliers": 0,
-}
-_VELOCITY_COLUMNS = ["east_m_s", "north_m_s", "up_m_s"]
-_COLUMNS = [
-    *("frame", "time_s", "status", *_FIX_COLUMNS, "method", "latency_ms", "error_m", "detail"),
-    *("state", *_VELOCITY_COLUMNS),
-]
+from uav_matcher.records import Refusal
 
 
 def save_run(
     folder: Path,
+    title: str,
     localizer: Localizer,
     results: Sequence[Result],
+    gallery: Gallery,
     right_within_m: float = RIGHT_WITHIN_M,
-    title: str = "",
 ) -> None:
-    write_fixes(folder / "fixes.csv", results)
-    with replacing(folder / "effective_settings.yaml") as partial:
-        partial.write_text(yaml.safe_dump(asdict(localizer.settings), sort_keys=False))
-    with replacing(folder / "track.png") as partial:
-        figure = draw_track(localizer.map, results, right_within_m, title)
-        figure.savefig(partial, format="png", dpi=110, bbox_inches="tight")
-
-
-def write_fixes(path: Path, results: Sequence[Result]) -> None:
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, _COLUMNS)
-        writer.writeheader()
-        writer.writerows(map(_row, results))
-
-
-def _row(result: Result) -> dict[str, object]:
-    row: dict[str, object] = {
-        "frame": _as_text(result.entry.name),
-        "time_s": result.entry.time_s,
-        "status": result.status,
-        "state": result.state and result.state.value,
-        "latency_ms": _rounded(result.latency_ms, 1),
-        "error_m": _rounded(result.error_m, 2),
+    reference = localizer.map
+    settings = yaml.safe_dump(asdict(localizer.settings), sort_keys=False)
+    track = drawn(draw_track(reference, results, right_within_m))
+    page = render_page(
+        Path(__file__).with_suffix(".html"),
+        {"match_picture": partial(match_picture, reference=reference)},
+        title=title,
+        map_name=reference.path.name,
+        score=Score.of(results, right_within_m),
+        right_within_m=right_within_m,
+        track=track,
+        timeline=draw_timeline(results, right_within_m),
+        refusals={r.status: r for r in reversed(results) if isinstance(r.outcome, Refusal)},
+        galleries={
+            "The best frames": gallery.best,
+            "The worst frames": gallery.worst,
+            "Refused frames": list(gallery.refused.values()),
+        },
+        settings=settings,
+    )
+    files: dict[str, str | bytes] = {
+        "fixes.csv": fixes_csv(results),
+        "report.html": page,
+        "track.png": track,
+        "track.geojson": exports.geojson(results),
+        "trajectory.tum": exports.trajectory(results),
+        "truth.tum": exports.true_trajectory(results, reference.header.origin),
+        "effective_settings.yaml": settings,
     }
-    if not isinstance(fix := result.outcome, Fix):
-        return row | {"detail": _as_text(fix.detail)}
-    row["method"] = fix.method.value
-    if fix.velocity:
-        row |= zip(_VELOCITY_COLUMNS, (_rounded(v, 2) for v in fix.velocity.m_s), strict=True)
-    return row | {name: _rounded(getattr(fix, name), n) for name, n in _FIX_COLUMNS.items()}
-
-
-def _rounded(value: float | None, decimals: int) -> str:
-    return "" if value is None else f"{value:.{decimals}f}"
-
-
-def _as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    # All are written before any is replaced, so that a full disk leaves the earlier set whole.
+    with ExitStack() as stack:
+        for name, content in files.items():
+            data = content.encode(errors="replace") if isinstance(content, str) else content
+            stack.enter_context(replacing(folder / name)).write_bytes(data)

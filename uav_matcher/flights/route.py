@@ -1,15 +1,12 @@
 """The line that a simulated aircraft follows, in east and north."""
 
-import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from uav_matcher.errors import InputError
-from uav_matcher.files import read_text
 from uav_matcher.geodesy import LocalFrame
+from uav_matcher.maps.area import read_lines
 from uav_matcher.maps.grid import Bounds
 
 
@@ -25,35 +22,13 @@ def figure_of_eight(bounds_m: Bounds, margin_m: float) -> np.ndarray:
 
 def read_route(path: Path, origin: LocalFrame) -> np.ndarray:
     """The points (n, 2) of the one line in a GeoJSON file."""
-    try:
-        lines = list(_lines(json.loads(read_text(path))))
-        if len(lines) != 1:
-            raise InputError(f"{path}: must hold one LineString, but holds {len(lines)}")
-        lon, lat = np.array([point[:2] for point in lines[0]], float).T
-    except InputError:
-        raise
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not GeoJSON: {error.msg}") from error
-    except (TypeError, ValueError, KeyError) as error:
-        raise InputError(f"{path}: its line must be a list of [longitude, latitude]") from error
-    if not ((np.abs(lat) <= 90) & (np.abs(lon) <= 360)).all():
-        raise InputError(f"{path}: its points are not [longitude, latitude]; save it in WGS 84")
-    points_m = np.column_stack(origin.to_east_north(lat, lon)).clip(-1e8, 1e8)
+    lines = read_lines(path)
+    if len(lines) != 1:
+        raise InputError(f"{path}: must hold one LineString, but holds {len(lines)}")
+    points_m = np.column_stack(origin.to_east_north(*lines[0].T)).clip(-1e8, 1e8)
     if not np.ptp(points_m, axis=0).any():
         raise InputError(f"{path}: its line has no length")
     return points_m
-
-
-def _lines(node: Any) -> Iterator[list[Any]]:
-    if not isinstance(node, dict):
-        return
-    kind = str(node.get("type")).lower()
-    if kind == "linestring":
-        yield node["coordinates"]
-    elif kind == "multilinestring":
-        yield from node["coordinates"]
-    for child in (node.get("geometry"), *node.get("features", ()), *node.get("geometries", ())):
-        yield from _lines(child)
 
 
 def stations(points_m: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

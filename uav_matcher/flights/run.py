@@ -2,23 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tqdm import tqdm
 
-from uav_matcher.camera import Camera
-from uav_matcher.config import Settings
-from uav_matcher.errors import InputError
-from uav_matcher.files import read_grey
-from uav_matcher.flights.bags.reader import read_bag
-from uav_matcher.flights.bags.storage import is_bag
-from uav_matcher.flights.listing import Entry, read_listing
+from uav_matcher.camera import Camera, Lens
+from uav_matcher.flights.listing import Entry
+from uav_matcher.flights.sources import read_flight
 from uav_matcher.geodesy import distance_m
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.localize.tracking.tracker import Tracker
-from uav_matcher.records import Fix, Frame, Reason, Refusal, State
+from uav_matcher.records import Fix, Frame, Refusal, State
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +33,7 @@ class Result:
     def status(self) -> str:
         return self.outcome.status
 
-    @property
+    @cached_property
     def error_m(self) -> float | None:
         if isinstance(self.outcome, Refusal) or self.entry.truth is None:
             return None
@@ -46,20 +43,24 @@ class Result:
 def locate_flight(
     localizer: Localizer,
     listing: Path | str,
-    camera: Camera | Path | str | None = None,
+    camera: Lens | Path | str | None = None,
     independent: bool = False,
     topics: Mapping[str, str] | None = None,
+    on_frame: Callable[[Result, Frame], None] | None = None,
 ) -> list[Result]:
-    """One result per frame of a listing or a bag. `topics` names a bag's topics by their roles.
+    """One result per frame of a listing, a folder of photos, a video or a bag.
 
-    `camera` defaults to a bag's CameraInfo, and then to the camera.yaml beside the flight.
+    `topics` names a bag's topics by their roles. `on_frame` sees each frame that could be read.
     """
-    if not isinstance(camera, Camera | None):
-        camera = Camera.load(camera)
-    frames, count = _read_flight(Path(listing), camera, localizer.settings, topics or {})
+    lens = Camera.load(camera) if isinstance(camera, Path | str) else camera
+    frames, count = read_flight(Path(listing), lens, localizer.settings.aircraft, topics or {})
     locator = localizer if independent else Tracker(localizer)
-    progress = tqdm(frames, "Locating", count, unit="frame", disable=None)
-    return [locate_entry(locator, entry, frame) for entry, frame in progress]
+    results = []
+    for entry, frame in tqdm(frames, "Locating", count, unit="frame", disable=None):
+        results.append(locate_entry(locator, entry, frame))
+        if on_frame and isinstance(frame, Frame):
+            on_frame(results[-1], frame)
+    return results
 
 
 def locate_entry(locator: Localizer | Tracker, entry: Entry, frame: Frame | Refusal) -> Result:
@@ -72,27 +73,3 @@ def locate_entry(locator: Localizer | Tracker, entry: Entry, frame: Frame | Refu
     else:
         outcome, state = locator.locate(frame, entry.prior), None
     return Result(entry, outcome, 1000 * (time.perf_counter() - start_s), state)
-
-
-def _read_flight(
-    path: Path, camera: Camera | None, settings: Settings, topics: Mapping[str, str]
-) -> tuple[Iterator[tuple[Entry, Frame | Refusal]], int | None]:
-    """The frames, and their number if it is known beforehand."""
-    if is_bag(path):
-        return read_bag(path, camera, settings.aircraft, topics), None
-    if topics:
-        raise InputError(f"{path}: is not a bag, so it has no topics")
-    entries = read_listing(path)
-    lens = camera or Camera.load(path.with_name("camera.yaml"))
-    return ((entry, read_frame(entry, lens)) for entry in entries), len(entries)
-
-
-def read_frame(entry: Entry, camera: Camera) -> Frame | Refusal:
-    try:
-        image = read_grey(entry.path)
-    except InputError as error:
-        return Refusal(Reason.UNREADABLE_FRAME, str(error))
-    try:
-        return Frame(image, camera)
-    except InputError as error:
-        return Refusal(Reason.CAMERA_MISMATCH, f"{entry.path}: {error}")

@@ -19,7 +19,9 @@ from uav_matcher.flights.ground import RasterGround
 from uav_matcher.flights.optics import expose
 from uav_matcher.flights.route import figure_of_eight, read_route, stations
 from uav_matcher.maps.grid import Bounds
-from uav_matcher.maps.raster import Raster, Terrain, grey_range
+from uav_matcher.maps.imagery import Imagery, level_greys
+from uav_matcher.maps.raster import Raster
+from uav_matcher.maps.terrain import Terrain
 
 DEFAULT_CAMERA = Camera(640, 480, 420.0, 420.0, 319.5, 239.5)
 
@@ -71,10 +73,11 @@ def simulate_flight(
     """Writes frames/, camera.yaml, the three listings, truth.csv with the exact poses, and bag/."""
     if (excess := math.sqrt(camera.width_px * camera.height_px / _LARGEST_FRAME_PX)) > 1:
         camera = camera.resized(round(camera.width_px / excess), round(camera.height_px / excess))
-    mapped = Raster(scene.imagery)
-    flown = Raster(scene.other_date) if scene.other_date else mapped
+    mapped = Imagery(scene.imagery)
+    flown = Imagery(scene.other_date) if scene.other_date else mapped
     terrain = Terrain(scene.dem) if scene.dem else None
-    ground = RasterGround(flown, grey_range([flown]), terrain, mapped.centre)
+    level_greys([flown])
+    ground = RasterGround(flown, terrain, mapped.centre)
     bounds_m = _shared_bounds_m([mapped, flown, *([terrain] if terrain else [])])
     flown_m, positions_m, agls_m, angles_deg = _poses(scene, simulation, ground, bounds_m)
 

@@ -4,8 +4,8 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -14,12 +14,14 @@ import numpy as np
 from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.errors import InputError
 from uav_matcher.features.quantise import CODE_BYTES
-from uav_matcher.files import decode_grey, replacing
+from uav_matcher.files import decode_grey
 from uav_matcher.geodesy import LocalFrame
 from uav_matcher.maps.grid import TILE_PX, Bounds, Tile
 
 FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"UAVM", "big")
+# A larger map would take seconds to read through, so its parts are checked as they are used.
+_CHECKED_ON_OPENING_BYTES = 100 * 10**6
+APPLICATION_ID = int.from_bytes(b"UAVM", "big")
 
 # Layers. The first two have one blob, at tile (0, 0).
 HEADER, MODEL = "header", "model"
@@ -79,48 +81,15 @@ def decode_terrain(terrain: bytes) -> np.ndarray:
     return np.frombuffer(terrain, "<f4").reshape(_TERRAIN_SIDE, _TERRAIN_SIDE)
 
 
-def _checksum(layer: str, tile: Tile, data: bytes) -> int:
+def checksum(layer: str, tile: Tile, data: bytes) -> int:
     # With the key inside, a sound blob at a damaged place fails too.
     return zlib.crc32(data, zlib.crc32(f"{layer} {tile[0]} {tile[1]}".encode()))
 
 
-class MapWriter:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self.blobs = 0
-
-    def put(self, layer: str, tile: Tile, data: bytes) -> None:
-        row = (layer, *tile, _checksum(layer, tile, data), data)
-        self._database.execute("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)", row)
-        self.blobs += 1
-
-
-@contextmanager
-def writing_map(path: Path, header: Header, model: bytes) -> Iterator[MapWriter]:
-    """Header and signature are written last, so not even the scratch file passes for a map."""
-    try:
-        with replacing(path) as partial, closing(sqlite3.connect(partial)) as database:
-            database.executescript(
-                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                "CREATE TABLE blobs (layer TEXT, tile_column INTEGER, tile_row INTEGER,"
-                " crc32 INTEGER, data BLOB, PRIMARY KEY (layer, tile_column, tile_row))"
-            )
-            writer = MapWriter(database)
-            writer.put(MODEL, (0, 0), model)
-            yield writer
-            entries = {**asdict(header), "blobs": writer.blobs + 1}
-            writer.put(HEADER, (0, 0), json.dumps(entries).encode())
-            database.commit()
-            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-    except sqlite3.Error as error:
-        raise InputError(f"{path}: cannot write the map: {error}") from error
-
-
 class MapFile:
-    """An open map. All of it is checked on opening, so that damage shows on the ground."""
+    """An open map. Every part is checked as it is read; `thorough` reads them all now."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, thorough: bool = False) -> None:
         self.path = path
         if not path.is_file():
             raise InputError(f"{path}: no such file")
@@ -129,9 +98,13 @@ class MapFile:
             uri = f"{path.resolve().as_uri()}?mode=ro"
             self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
             self.format_version = self._checked_version()
-            query = "SELECT layer, tile_column, tile_row FROM blobs"
-            keys = [(layer, (column, row)) for layer, column, row in self._database.execute(query)]
-        self.sizes = {key: len(self.get(*key)) for key in keys}
+            rows = self._database.execute(
+                "SELECT layer, tile_column, tile_row, length(data) FROM blobs"
+            )
+            self.sizes = {(layer, (column, row)): size for layer, column, row, size in rows}
+        if thorough or path.stat().st_size < _CHECKED_ON_OPENING_BYTES:
+            for key in self.sizes:
+                self.get(*key)
         entries = json.loads(self.get(HEADER, (0, 0)))
         if entries["blobs"] != len(self.sizes):
             raise InputError(f"{path}: damaged: parts of it are missing")
@@ -151,12 +124,12 @@ class MapFile:
         query = "SELECT crc32, data FROM blobs WHERE layer = ? AND tile_column = ? AND tile_row = ?"
         with self._reading():
             crc32, data = self._database.execute(query, (layer, *tile)).fetchone() or (0, None)
-        if not isinstance(data, bytes) or crc32 != _checksum(layer, tile, data):
+        if not isinstance(data, bytes) or crc32 != checksum(layer, tile, data):
             raise InputError(f"{self.path}: damaged: {layer!r} at tile {tile} fails its checksum")
         return data
 
     def _checked_version(self) -> int:
-        if self._database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        if self._database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{self.path}: not a finished map; make one with `build-map`")
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:

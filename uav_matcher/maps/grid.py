@@ -41,6 +41,13 @@ class Window:
         column, row = (index * TILE_PX - margin_px for index in tile)
         return cls(column, row, side, side, pixel_m)
 
+    @property
+    def extent_m(self) -> tuple[float, float, float, float]:
+        """West, east, south and north, as matplotlib wants them."""
+        west_m, north_m = self.column * self.pixel_m, -self.row * self.pixel_m
+        width_m, height_m = self.width * self.pixel_m, self.height * self.pixel_m
+        return west_m, west_m + width_m, north_m - height_m, north_m
+
     def tiles(self, tile_px: int = TILE_PX) -> Iterator[Tile]:
         for row in range(self.row // tile_px, (self.row + self.height - 1) // tile_px + 1):
             last_column = (self.column + self.width - 1) // tile_px

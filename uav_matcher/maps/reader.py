@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -30,9 +31,9 @@ _LARGEST_TERRAIN_SIDE = 1024
 class ReferenceMap:
     """A map from `build-map`. Tiles are read from the file as they are asked for."""
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, thorough: bool = False) -> None:
         self.path = Path(path)
-        self._file = MapFile(self.path)
+        self._file = MapFile(self.path, thorough)
         self.header, self.format_version = self._file.header, self._file.format_version
         self.tiles = sorted(tile for layer, tile in self._file.sizes if layer == PICTURE)
         self._tile_picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
@@ -52,6 +53,8 @@ class ReferenceMap:
         window = Window.covering(bounds, self.header.pixel_m * TILE_PX)
         columns = range(window.column, window.column + window.width)
         rows = range(window.row, window.row + window.height)
+        if len(columns) * len(rows) < len(self.tiles):
+            return [tile for tile in product(columns, rows) if (PICTURE, tile) in self._file.sizes]
         return [tile for tile in self.tiles if tile[0] in columns and tile[1] in rows]
 
     def covers(self, east_m: float, north_m: float) -> bool:

@@ -1,23 +1,25 @@
 """What `info` says of a map."""
 
 import hashlib
-from pathlib import Path
 
 from uav_matcher.maps.dense import LEVELS
 from uav_matcher.maps.format import ORIENTED
 from uav_matcher.maps.reader import ReferenceMap
 
+_NAMED_SOURCES = 5
 
-def summarise(path: Path) -> str:
-    reference = ReferenceMap(path)
-    header, descriptor = reference.header, reference.header.descriptor
+
+def summarise(reference: ReferenceMap) -> str:
+    """Of a map that was opened thoroughly."""
+    path, header, descriptor = reference.path, reference.header, reference.header.descriptor
+    more = len(header.sources) - _NAMED_SOURCES
     west, south, east, north = header.bounds_m
     corners = (header.origin.to_lat_lon(west, south), header.origin.to_lat_lon(east, north))
     on_grid = sum(reference.count(level.layer) for level in LEVELS)
     lines = {
         "map": f"{path}, {path.stat().st_size / 1e6:.1f} MB, checksums good",
         "format": str(reference.format_version),
-        "imagery": ", ".join(header.sources),
+        "imagery": ", ".join(header.sources[:_NAMED_SOURCES]) + (more > 0) * f" and {more:,} more",
         "origin": f"{header.origin.lat:.8f}, {header.origin.lon:.8f}",
         "corners": " to ".join(f"{lat:.6f}, {lon:.6f}" for lat, lon in corners),
         "size": f"{east - west:.0f} × {north - south:.0f} m in {len(reference.tiles)} tiles",

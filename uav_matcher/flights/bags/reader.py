@@ -8,12 +8,13 @@ from pathlib import Path
 from uav_matcher.aircraft.images import camera_from, frame_from
 from uav_matcher.aircraft.series import Series
 from uav_matcher.aircraft.telemetry import Telemetry, position_from, stamp_s
-from uav_matcher.camera import Camera
+from uav_matcher.camera import Camera, Lens
 from uav_matcher.config import AircraftSettings
 from uav_matcher.errors import InputError
 from uav_matcher.flights.bags.storage import Bag
 from uav_matcher.flights.bags.topics import TELEMETRY_ROLES, choose_topics
 from uav_matcher.flights.listing import Entry
+from uav_matcher.geodesy import between_places
 from uav_matcher.records import Frame, Reason, Refusal
 
 # Sensors are read this far ahead of the frames, to have a reading either side of each capture.
@@ -25,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_bag(
-    path: Path, camera: Camera | None, settings: AircraftSettings, asked: Mapping[str, str]
+    path: Path, camera: Lens | None, settings: AircraftSettings, asked: Mapping[str, str]
 ) -> Iterator[tuple[Entry, Frame | Refusal]]:
     """`camera` takes the place of the bag's CameraInfo."""
     bag = Bag(path)
@@ -33,7 +34,7 @@ def read_bag(
     _log.info("Reading %s", ", ".join(f"{role}={topic}" for role, topic in topics.items()))
     if "camera_info" not in topics and not camera:
         camera = _camera_beside(bag)
-    lens: Camera | Refusal = camera or _first_camera(bag, topics)
+    lens: Lens | Refusal = camera or _first_camera(bag, topics)
 
     log, number = _Log(bag, topics, settings), 0
     for record in bag.records(
@@ -49,7 +50,7 @@ def read_bag(
         try:
             message = bag.message(record)
             time_s = stamp_s(message, time_s) + settings.time_offset_s
-            frame = frame_from(message, lens) if isinstance(lens, Camera) else lens
+            frame = lens if isinstance(lens, Refusal) else frame_from(message, lens)
         except InputError as error:
             frame = Refusal(Reason.UNREADABLE_FRAME, str(error))
         log.read_until(record.time_ns + _AHEAD_NS)
@@ -62,7 +63,7 @@ class _Log:
     """All that is not the camera."""
 
     def __init__(self, bag: Bag, topics: dict[str, str], settings: AircraftSettings) -> None:
-        self.telemetry, self.truth = Telemetry(settings), Series(_between_places)
+        self.telemetry, self.truth = Telemetry(settings), Series(between_places)
         self._roles = {topics[role]: role for role in (*TELEMETRY_ROLES, "gnss") if role in topics}
         self._bag, self._records = bag, bag.records(self._roles)
         self._next = next(self._records, None)
@@ -79,16 +80,9 @@ class _Log:
             self._next = next(self._records, None)
 
 
-def _between_places(
-    first: tuple[float, float], second: tuple[float, float], share: float
-) -> tuple[float, float]:
-    eastward_deg = (second[1] - first[1] + 180) % 360 - 180
-    return first[0] + share * (second[0] - first[0]), first[1] + share * eastward_deg
-
-
 def _camera_beside(bag: Bag) -> Camera:
     if not (path := bag.path.absolute().with_name("camera.yaml")).is_file():
-        raise InputError(f"{bag.path}: has no CameraInfo to use; give a calibration with --camera")
+        raise InputError(f"{bag.path}: has no CameraInfo to use; give --camera or --fov")
     return Camera.load(path)
 
 

@@ -17,6 +17,7 @@ _FEWEST_POINTS = 12
 _WITNESSES = 20
 # A point's own error in pixels, and the parallax of unmapped relief as a share of the way flown.
 _FLOW_PX, _PARALLAX = 0.3, 0.05
+_SLOPE_RUN_HEIGHTS, _LEAST_SHARE = 2.0, 0.02
 # Drift after flying one height, in heights or radians. It grows with the root of the way flown.
 _DRIFT = np.array([0.03, 0.03, 0.02, 0.01, 0.01, 0.01])
 # Water and cloud move, so a picture that stands still vouches only for so long.
@@ -52,7 +53,9 @@ def carry(
     way_m = math.dist(new[0], old[0])
     noise_m = math.hypot(_FLOW_PX * link.pixel_rad * key.height_m, _PARALLAX * way_m)
     weight = _WITNESSES / len(rays) / noise_m**2
-    prior = np.diag([0.0] * 12 + [slope_sigma**-2] * 2)
+    # One slope lasts for many steps, which together may count on it only once.
+    share = min(way_m / (_SLOPE_RUN_HEIGHTS * key.height_m), 1)
+    prior = np.diag([0.0] * 12 + [max(share, _LEAST_SHARE) / slope_sigma**2] * 2)
     prior[:6, :6] = np.linalg.inv(key.covariance)
     arms_m, total = points_m - points_m.mean(axis=0), np.zeros(14)
     for _ in range(3):

@@ -67,7 +67,7 @@ class Navigator:
     def state(self) -> State:
         if not (track := self._track):
             return State.SEARCHING
-        if self._rival or track.belief.sigma_m > self._limit_m:
+        if self._rival or not track.is_sure(self._limit_m):
             return State.LOST
         step = self._steps[-1]
         if track.step is step and not self._frozen:
@@ -130,7 +130,7 @@ class Navigator:
         fix, speed_m_s = Belief.of(outcome, self._reference), self._settings.tracker.max_speed_m_s
         backed = [t for t in (pending.track, pending.rival) if t and t.admits(step, fix, speed_m_s)]
         if backed and backed[0].step is step:
-            track = backed[0].keyed(backed[0].belief.fused_with(fix))
+            track = backed[0].fused_with(fix)
         else:
             track = Track.starting(step, fix).keyed()
         goes_on = bool(backed) and backed[0] is pending.track
@@ -170,8 +170,8 @@ class Navigator:
             return Refusal(Reason.UNCONFIRMED, f"{jump} needs a second fix")
         if not (track and track.step is step):
             return self._refusal
-        if (sigma_m := track.belief.sigma_m) > self._limit_m:
-            grown = f"sigma has grown to {sigma_m:.1f} m, over {self._limit_m:g} m"
+        if not track.is_sure(self._limit_m):
+            grown = f"sigma has grown to {track.belief.sigma_m:.1f} m"
             return Refusal(Reason.LOST, f"{grown}, for want of a map fix")
         rays = track.link.rays if track.link else np.empty((0, 3))
         fix = track.belief.as_fix(self._reference, step.camera, rays, Method.FLOW)

@@ -20,6 +20,9 @@ _KEYFRAME_SHIFT = 0.18
 _PATIENCE_FRAMES, _PATIENCE_S = 3, 1.0
 # Past this share of the height, a covariance no longer describes the error.
 _VAGUEST_HEIGHTS = 0.3
+# Drift is a bias that lasts, so flow may bring sigma only to this share of a fix's limit, or to
+# this many times its least since the last fix.
+_COASTING_SHARE, _GROWTH = 0.7, 1.2
 # Stills, which are further apart than this or have no times, may lie so many heights apart.
 _STILLS_S, _STILLS_HEIGHTS = 0.5, 2.5
 # Frames that flow could follow lie at most this far apart, and so the next ones likely do.
@@ -58,6 +61,8 @@ class Track:
     key: Step
     at_key: Belief
     motion: Motion
+    # Since the last map fix.
+    least_sigma_m: float
     # Since the keyframe: the link, and the way flown.
     link: Link | None = None
     moved_m: np.ndarray = field(default_factory=lambda: np.zeros(3))
@@ -66,13 +71,21 @@ class Track:
 
     @classmethod
     def starting(cls, step: Step, belief: Belief) -> "Track":
-        return cls(step, belief, step, belief, Motion.starting(step.time_s))
+        return cls(step, belief, step, belief, Motion.starting(step.time_s), belief.sigma_m)
 
-    def keyed(self, belief: Belief | None = None) -> "Track":
+    def keyed(self) -> "Track":
         """With its last frame as the keyframe."""
-        belief = belief or self.belief
         self.step.is_key = True
-        return replace(self, belief=belief, key=self.step, at_key=belief, moved_m=np.zeros(3))
+        return replace(self, key=self.step, at_key=self.belief, moved_m=np.zeros(3))
+
+    def fused_with(self, fix: Belief) -> "Track":
+        belief = self.belief.fused_with(fix)
+        return replace(self, belief=belief, least_sigma_m=belief.sigma_m).keyed()
+
+    def is_sure(self, limit_m: float) -> bool:
+        """Whether it may be given out, under this limit on a fix's sigma."""
+        coasting_m = max(_COASTING_SHARE * limit_m, _GROWTH * self.least_sigma_m)
+        return self.belief.sigma_m <= min(coasting_m, max(limit_m, self.least_sigma_m))
 
     def link_to(self, step: Step) -> Link | None:
         stale = step.number - self.step.number > _PATIENCE_FRAMES
@@ -94,6 +107,7 @@ class Track:
             step=step,
             belief=carried.belief,
             motion=self.motion.extended(step.time_s, carried.moved_m - self.moved_m),
+            least_sigma_m=min(self.least_sigma_m, carried.belief.sigma_m),
             link=link,
             moved_m=carried.moved_m,
             stride=link.homography @ np.linalg.inv(self._homography),

@@ -1,0 +1,19 @@
+"""North-east-down and forward-right-down, as MAVLink and DJI have them, against our own axes."""
+
+import cv2
+import numpy as np
+
+# Each is its own inverse.
+NED = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
+_FRD = np.diag([1.0, -1, -1])
+
+
+def swapped(rotation: np.ndarray) -> np.ndarray:
+    """An attitude in the other convention."""
+    return NED @ rotation @ _FRD
+
+
+def from_ned_angles(roll_rad: float, pitch_rad: float, yaw_rad: float) -> np.ndarray:
+    """An aircraft's or a gimbal's attitude, in our axes."""
+    roll, pitch, yaw = (cv2.Rodrigues(axis)[0] for axis in np.diag([roll_rad, pitch_rad, yaw_rad]))
+    return swapped(yaw @ pitch @ roll)

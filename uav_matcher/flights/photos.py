@@ -1,0 +1,71 @@
+"""A folder of photos as a flight, in the order they were taken."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from uav_matcher.camera import Lens
+from uav_matcher.errors import InputError
+from uav_matcher.files import find_images, read_grey
+from uav_matcher.flights.exif import Photo, read_photo
+from uav_matcher.flights.listing import MAX_FRAMES, Entry
+from uav_matcher.maps.raster import is_georeferenced
+from uav_matcher.records import Frame, Reason, Refusal, frame_through
+
+NO_LENS = "give a calibration with --camera, or a field of view with --fov"
+
+
+def find_photos(folder: Path, lens: Lens | None) -> list[Photo]:
+    """Those in the folder itself or, if it has none, at any depth. Maps and results are not photos."""
+    paths = [p for p in find_images(folder) if not (_is_map(p) or p.name == "track.png")]
+    paths = [path for path in paths if path.parent == folder] or paths
+    if not paths:
+        raise InputError(f"{folder}: holds no photos, and is not a bag")
+    if len(paths) > MAX_FRAMES:
+        raise InputError(f"{folder}: holds over the limit of {MAX_FRAMES:,} photos")
+    photos = [read_photo(path) for path in sorted(paths, key=_in_counting_order)]
+    if not (lens or any(photo.camera for photo in photos)):
+        raise InputError(f"{folder}: the photos' EXIF gives no focal length; {NO_LENS}")
+    timed = [(photo.taken, index) for index, photo in enumerate(photos) if photo.taken]
+    # A camera's numbers start again after 9999.
+    untimed = [photo for photo in photos if not photo.taken]
+    return [photos[index] for _, index in sorted(timed)] + untimed
+
+
+def read_photos(
+    folder: Path, photos: list[Photo], lens: Lens | None
+) -> Iterator[tuple[Entry, Frame | Refusal]]:
+    first = photos[0].taken
+    for photo in photos:
+        time_s = (photo.taken - first).total_seconds() if photo.taken and first else None
+        name = photo.path.relative_to(folder).as_posix()
+        yield Entry(name, photo.path, time_s, photo.prior, photo.truth), _frame(photo, lens)
+
+
+def _frame(photo: Photo, lens: Lens | None) -> Frame | Refusal:
+    try:
+        image = _oriented(read_grey(photo.path), photo.orientation)
+    except InputError as error:
+        return Refusal(Reason.UNREADABLE_FRAME, str(error))
+    if not (lens := lens or photo.camera):
+        return Refusal(Reason.CAMERA_MISMATCH, f"{photo.path}: has no focal length; {NO_LENS}")
+    return frame_through(image, lens, f"{photo.path}: ")
+
+
+def _oriented(image: np.ndarray, orientation: int) -> np.ndarray:
+    image = image.T if orientation > 4 else image
+    down, across = (-1 if orientation in flipped else 1 for flipped in ((4, 7, 8), (2, 6, 7)))
+    return np.ascontiguousarray(image[::down, ::across])
+
+
+def _is_map(path: Path) -> bool:
+    try:
+        return is_georeferenced(path)
+    except InputError:
+        return False
+
+
+def _in_counting_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).lower())

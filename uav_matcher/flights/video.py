@@ -1,0 +1,63 @@
+"""A video as a flight, with its DJI subtitle file if it has one."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from uav_matcher.camera import Camera, Lens
+from uav_matcher.errors import InputError
+from uav_matcher.files import beside
+from uav_matcher.flights import dji
+from uav_matcher.flights.listing import MAX_FRAMES, Entry
+from uav_matcher.flights.photos import NO_LENS
+from uav_matcher.flights.subtitles import Subtitles
+from uav_matcher.records import Frame, Prior, Refusal, frame_through
+
+VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".ts", ".mpg", ".lrf"}
+
+_log = logging.getLogger(__name__)
+
+
+class Video:
+    """`count` is the file's own estimate."""
+
+    def __init__(self, path: Path, lens: Lens | None) -> None:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        self._path, self._capture = path, cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        # As the sensor took it, which a calibration and a gimbal describe.
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        read, self._image = self._capture.read()
+        if not read:
+            raise InputError(f"{path}: not a readable video")
+        self.count = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        if self.count > MAX_FRAMES:
+            raise InputError(f"{path}: has over the limit of {MAX_FRAMES:,} frames")
+        subtitles = beside(path, ".srt")
+        self._subtitles = Subtitles(subtitles) if subtitles else None
+        self._lens = lens or self._nominal_lens()
+
+    def __iter__(self) -> Iterator[tuple[Entry, Frame | Refusal]]:
+        period_s = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or 30)
+        number, time_s, read, image = 0, -period_s, True, self._image
+        while read:
+            # Some decoders give no time for the last few frames.
+            stamp_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            time_s = round(stamp_s if stamp_s > time_s else time_s + period_s, 6)
+            prior, truth = self._subtitles.at(time_s) if self._subtitles else (Prior(), None)
+            frame = frame_through(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), self._lens)
+            yield Entry(str(number), self._path, time_s, prior, truth), frame
+            number, (read, image) = number + 1, self._capture.read()
+        if number < 0.98 * self.count - 1:
+            _log.warning("%s: only %d of its %d frames can be read", self._path, number, self.count)
+
+    def _nominal_lens(self) -> Camera:
+        lengths_mm = {cue.focal_mm for cue in self._subtitles.cues} if self._subtitles else set()
+        if not (lengths_mm := lengths_mm - {None, 0}):
+            raise InputError(f"{self._path}: nothing gives its focal length; {NO_LENS}")
+        if len(lengths_mm) > 1:
+            raise InputError(f"{self._path}: the lens zooms; cut out a part in which it does not")
+        size_px = self._image.shape[1], self._image.shape[0]
+        return Camera.centred(size_px, dji.focal_px(lengths_mm.pop() or 0, size_px))
