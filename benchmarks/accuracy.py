@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from sites import Sites
 
-from uav_matcher import Agreement, Fix, Localizer, Score
-from uav_matcher.flights.run import Result
+from uav_matcher import Fix, Localizer, Score, Tracker
+from uav_matcher.flights.run import locate_entry
 
 # A flight, a change to its frames or to how they are located, and how near the truth is right.
 CASES = [
@@ -16,7 +16,9 @@ CASES = [
     ("seneca/aided", "", 25),
     ("ortholoc_urban/bare", "", 25),
     ("ngi_sentinel/cold", "", 60),
-    ("arroio_1/sequence/cold", "together", 25),
+    ("arroio_1/sequence/cold", "tracked", 25),
+    ("arroio_1/bare", "tracked", 25),
+    ("seneca/aided", "tracked", 25),
     ("arroio_1/aided", "smeared, noisy", 25),
     ("arroio_1/aided", "low", 25),
     ("arroio_1/aided", "low, plain", 25),
@@ -33,11 +35,8 @@ def main() -> None:
         if "plain" in change:
             plain = replace(localizer.settings.localize, dense_grid=False)
             localizer = Localizer(localizer.map.path, replace(localizer.settings, localize=plain))
-        locator = Agreement(localizer) if "together" in change else localizer
-        results = [
-            Result(entry, locator.locate(frame, entry.prior))
-            for entry, frame in sites.frames(flight, change)
-        ]
+        locator = Tracker(localizer) if "tracked" in change else localizer
+        results = [locate_entry(locator, *shot) for shot in sites.frames(flight, change)]
         score = Score.of(results, right_within_m)
         fixes = [result.outcome for result in results if isinstance(result.outcome, Fix)]
         sigmas_m = np.array([np.hypot(f.sigma_east_m, f.sigma_north_m) / 2**0.5 for f in fixes])

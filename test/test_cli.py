@@ -52,18 +52,20 @@ def test_locate_writes_a_row_for_every_frame_and_scores_them(site_map, flight, t
 
 def test_settings_reach_the_localiser(site_map, flight, tmp_path):
     (tmp_path / "strict.yaml").write_text("localize: {max_sigma_m: 2}")
-    result = run("locate", site_map, flight, "-o", tmp_path, "--config", tmp_path / "strict.yaml")
+    strict = "--config", tmp_path / "strict.yaml"
+    result = run("locate", site_map, flight, "-o", tmp_path, "--independent", *strict)
     assert "3 uncertain" in result.output
 
 
 def test_bad_input_is_one_line_and_keeps_earlier_results(site_map, flight, tmp_path):
     (tmp_path / "fixes.csv").write_text("earlier")
     (tmp_path / "bad.yaml").write_text("localize: {max_keypoints: 3}")
+    (tmp_path / "empty").mkdir()
     for arguments, words in [
         (("absent.uavmap", flight), ["absent.uavmap", "no such file"]),
         ((flight, flight), ["flight.csv", "not a map"]),
         ((site_map, "absent.csv"), ["absent.csv", "No such file"]),
-        ((site_map, tmp_path), [tmp_path, "directory"]),
+        ((site_map, tmp_path / "empty"), ["empty", "no photos"]),
         ((site_map, tmp_path / "good.png"), ["good.png", "not UTF-8 text"]),
         ((site_map, flight, "--camera", "absent.yaml"), ["absent.yaml", "No such file"]),
         ((site_map, flight, "--config", tmp_path / "bad.yaml"), ["bad.yaml", "max_keypoints"]),

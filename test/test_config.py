@@ -20,6 +20,15 @@ def test_the_shipped_files_hold_every_default():
     assert node == {"map_frame": "map", "image_reliability": "auto", **defaults}
 
 
+def test_keys_in_any_case_and_numbers_as_text(tmp_path):
+    settings = load(tmp_path, "Map:\n  Pixel M: 0,25\nLOCALIZE:\n  max-keypoints: '700'\n")
+    assert (settings.map.pixel_m, settings.localize.max_keypoints) == (0.25, 700)
+    with pytest.raises(InputError, match="decimal or thousands"):
+        load(tmp_path, "localize:\n  max_keypoints: 1,000")
+    with pytest.raises(InputError, match="given twice"):
+        load(tmp_path, "map:\n  pixel_m: 1\n  Pixel_m: 2")
+
+
 def test_files_as_people_type_them(tmp_path):
     text = "\ufeffmap:\r\n  pixel_m:\xa025e-2\r\nruntime:\r\nlocalize: {max_keypoints: 500.0}\r\n"
     settings = load(tmp_path, text + "descriptor: {model: own.onnx, base: SIFT, pooling: ASV_1M}")

@@ -45,7 +45,7 @@ class Camera:
     @classmethod
     def load(cls, path: Path | str) -> "Camera":
         """Read a file in the format of ROS `camera_calibration`."""
-        tree = {str(name).lower(): value for name, value in read_yaml(Path(path)).items()}
+        tree = read_yaml(Path(path))
 
         def numbers(name: str) -> list[float]:
             entry = tree.get(name)

@@ -134,9 +134,12 @@ def read_text(path: Path) -> str:
 
 
 class _YamlLoader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """Takes keys in any case, and refuses a repeated one, of which PyYAML would keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, _ in node.value:
+            if isinstance(key.value, str):
+                key.value = re.sub(r"[\s-]+", "_", key.value.strip().lower())
         keys = [key.value for key, _ in node.value]
         for position, (key, _) in enumerate(node.value):
             if key.value in keys[:position]:

@@ -29,7 +29,7 @@ def test_the_mean_and_its_weights_worked_out_on_paper():
     assert pool(ON_PAPER, "mean").tolist() == [[0.5] * 4]
     weights = 9 + np.array([4, 6, 5, 3])
     np.testing.assert_allclose(
-        pool(ON_PAPER, "weighted")[0], weights / np.hypot.reduce(weights), 1e-6
+        pool(ON_PAPER, "weighted")[0], weights / np.linalg.norm(weights), 1e-6
     )
 
 

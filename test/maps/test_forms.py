@@ -24,7 +24,7 @@ UTM, SIZE_PX = "EPSG:32630", (330, 230)
 
 
 def sampled(crs=UTM, pixel=None, origin=ORIGIN, size_px=SIZE_PX):
-    """RGB (3, height, width) that is 0 off the ground, each pixel's east and north, and its place."""
+    """RGB bands that are 0 off the ground, each pixel's east and north, and their place."""
     from_wgs84 = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
     transform = Affine.translation(*from_wgs84.transform(origin.lon, origin.lat))
     transform *= (pixel or Affine.scale(0.5, -0.5)) * Affine.translation(*np.divide(size_px, -2))
@@ -226,7 +226,6 @@ def test_heights_with_no_unit_in_a_crs_in_feet_are_ambiguous(tmp_path):
 @pytest.fixture
 def province(tmp_path):
     """Our ground, in a mosaic of half the world."""
-    _, _, place = sampled("EPSG:3857", Affine.scale(0.9, -0.9))
     source = clean(tmp_path / "a.tif", crs="EPSG:3857", pixel=Affine.scale(0.9, -0.9))
     rasterio.shutil.copy(source, tmp_path / "b.vrt", "VRT")
     text = (tmp_path / "b.vrt").read_text()

@@ -75,6 +75,14 @@ def spoiled(**fields):
     return change
 
 
+def frozen(*fields):
+    """Those fields stay as they are in the first message."""
+    first = {}
+    return lambda m: spoiled(**{name: first.setdefault(name, getattr(m, name)) for name in fields})(
+        m
+    )
+
+
 def shifted(seconds):
     def change(message):
         message.header.stamp.sec += seconds
@@ -101,10 +109,10 @@ def test_the_camera_and_the_clock_fail_and_the_autopilot_is_told(peer, site_map,
         with running(*node_command(site_map, "-p", link, "-p", "tracker.max_speed_m_s:=40")):
             flight.recovers()
             assert told(3)
-            stuck = raw(film.frame(*circling(time.time() - flight.start_s)[:2]).image).data
             cloud = np.random.default_rng(0).normal(200, 1, (64, 360, 640)).astype(np.uint8)
             for cause, change in (
-                ("frozen", spoiled(data=stuck)),
+                ("frozen", frozen("data")),
+                ("frozen", frozen("data", "header")),
                 ("no images on /image: the camera is silent", lambda message: None),
                 ("unreadable_frame", spoiled(height=2**31, step=2**31)),
                 (
@@ -171,7 +179,10 @@ def test_the_matcher_and_the_sensors_fail(peer, site_map, film):
         # A heading that is wrong, and then none.
         flight.names("fix: tracking", with_imu(1.0))
         flight.names("stale attitude", lambda message: message)
-        matcher = matcher_of(process)
+        # Ctrl-C comes in the middle of a match.
+        os.kill(matcher := matcher_of(process), signal.SIGSTOP)
+        until_s = time.time() + 1.5
+        peer.until(lambda: time.time() > until_s, flight.shoot)
     flight.assert_nothing_wrong()
     assert not Path(f"/proc/{matcher}").exists()
 

@@ -1,5 +1,6 @@
 """The node in its own process, over real DDS."""
 
+import itertools
 import math
 import subprocess
 
@@ -43,13 +44,15 @@ def test_the_node_names_what_it_lacks_fixes_and_outlives_bad_frames(peer, site_m
         assert all(message.header.stamp.sec < 2 for message in peer.heard[Odometry])
 
         peer.listen(Image, "/uav_matcher/debug_image")
-        picture = film.frame((0, 0, 90), (90, 0, 0)).image
-        assert_at_origin(peer.answer(images, raw(picture), 9))
-        again = raw(picture)
-        again.header.stamp.sec, again.header.stamp.nanosec = 9, 250
-        status = peer.await_status("fix", lambda: images.publish(again))
+
+        def shoot_again(second):
+            frame = film.frame((0, 0, 90), (90, 0, 0))
+            assert_at_origin(peer.answer(images, raw(frame.image), second))
+
+        seconds = itertools.count(9)
+        peer.until(lambda: peer.heard[Image], lambda: shoot_again(next(seconds)))
+        status = peer.await_status("fix", lambda: shoot_again(next(seconds)))
         assert {pair.key: pair.value for pair in status.values}["provider"] == "cpu"
-        peer.until(lambda: peer.heard[Image], lambda: images.publish(again))
         assert (peer.heard[Image][0].encoding, peer.heard[Image][0].width) == ("bgr8", 640)
 
 

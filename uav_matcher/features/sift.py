@@ -10,13 +10,15 @@ from uav_matcher.features.pooling import unit
 
 # The keypoint size at octave 0, layer 0, and the layers of an octave.
 _BASE_SIZE_PX, _LAYERS = 3.2, 3
+# Below this size, OpenCV 4.5 writes past the end of a buffer and aborts.
+_LEAST_SIZE_PX = 0.55 if tuple(map(int, cv2.__version__.split(".")[:2])) < (4, 8) else 0.0
 
 
 def describe_sift(image: np.ndarray, keypoints: Keypoints, scales: Sequence[float]) -> np.ndarray:
     """Unit descriptors (scales, n, 128) of regions so many times as wide as SIFT's own."""
     if not len(keypoints):
         return np.empty((len(scales), 0, 128), np.float32)
-    size_px = np.outer(scales, keypoints.size_px).ravel()
+    size_px = np.outer(scales, keypoints.size_px).ravel().clip(_LEAST_SIZE_PX)
     # OpenCV reads the blur to use from `octave`, not from the size.
     top_level = _LAYERS * max(int(np.log2(min(image.shape))) - 2, 0)
     level = np.rint(_LAYERS * np.log2(size_px / _BASE_SIZE_PX)).clip(1 - _LAYERS, top_level)

@@ -18,7 +18,7 @@ NO_LENS = "give a calibration with --camera, or a field of view with --fov"
 
 
 def find_photos(folder: Path, lens: Lens | None) -> list[Photo]:
-    """Those in the folder itself or, if it has none, at any depth. Maps and results are not photos."""
+    """Those in the folder itself or, if it has none, at any depth. Not maps, nor our results."""
     paths = [p for p in find_images(folder) if not (_is_map(p) or p.name == "track.png")]
     paths = [path for path in paths if path.parent == folder] or paths
     if not paths:

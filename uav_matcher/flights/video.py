@@ -36,7 +36,7 @@ class Video:
         if self.count > MAX_FRAMES:
             raise InputError(f"{path}: has over the limit of {MAX_FRAMES:,} frames")
         subtitles = beside(path, ".srt")
-        self._subtitles = Subtitles(subtitles) if subtitles else None
+        self._subtitles = Subtitles(subtitles) if subtitles and subtitles.stat().st_size else None
         self._lens = lens or self._nominal_lens()
 
     def __iter__(self) -> Iterator[tuple[Entry, Frame | Refusal]]:

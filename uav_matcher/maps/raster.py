@@ -243,7 +243,12 @@ def _crs_wkt(dataset: rasterio.DatasetReader, path: Path, given: str | None) -> 
 
 @lru_cache(64)
 def _to_wgs84(wkt: str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(wkt, "EPSG:4326", always_xy=True, allow_ballpark=False)
+    # Heights have a datum of their own, for which no shift need be known.
+    crs = pyproj.CRS.from_wkt(wkt)
+    horizontal = crs.sub_crs_list[0] if crs.is_compound else crs
+    return pyproj.Transformer.from_crs(
+        horizontal, "EPSG:4326", always_xy=True, allow_ballpark=False
+    )
 
 
 @lru_cache(64)

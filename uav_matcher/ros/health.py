@@ -39,10 +39,10 @@ class Health:
 
     @property
     def share_arriving(self) -> float:
-        """Of the camera's recent frames, if its shortest gap is its period."""
+        """Of the camera's recent frames, if its short gaps are its period."""
         with self._lock:
             steps_s = list(self._steps_s)
-        return min(steps_s) / float(np.mean(steps_s)) if len(steps_s) > 3 else 1.0
+        return float(np.percentile(steps_s, 15) / np.mean(steps_s)) if len(steps_s) > 3 else 1.0
 
     def received(self, stamp_s: float, stamped: bool) -> None:
         now_s, step_s = time.monotonic(), stamp_s - self.stamp_s

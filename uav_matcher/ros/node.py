@@ -1,7 +1,6 @@
 """The `matcher_node` executable."""
 
 import sys
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -33,7 +32,7 @@ from uav_matcher.ros.subscriptions import LOSSY, CameraSubscriptions
 if TYPE_CHECKING:
     from uav_matcher.autopilot.link import Link
 
-_STALLED_S, _STALE_S, _ENOUGH_ARRIVING = 10.0, 1.5, 0.5
+_STALLED_S, _ENOUGH_ARRIVING = 10.0, 0.5
 # After the first fix, the frames that waited for it are answered together.
 _OUTPUT_DEPTH = 100
 
@@ -43,7 +42,7 @@ class _Taken:
     header: Header
     capture_s: float
     # Kept only while someone wants the debug image.
-    frame: Frame | None
+    frame: Frame | Refusal | None
 
 
 class MatcherNode(Node):
@@ -58,7 +57,6 @@ class MatcherNode(Node):
         self._telemetry, self._health = Telemetry(self._aircraft), Health()
         self._tracker = LiveTracker(given.map, given.settings, self._answer, self._failed)
         self._state: State | None = None
-        self._followed_s = 0.0
         self._link = self._open_link()
 
         self._fixes = self.create_publisher(NavSatFix, "~/fix", _OUTPUT_DEPTH)
@@ -122,11 +120,8 @@ class MatcherNode(Node):
         try:
             self._on_start(self._link.autopilot.position if self._link else None)
             frame = frame_from(message, camera)
-            usable = frame if isinstance(frame, Frame) else None
-            if usable:
-                self._followed_s = time.monotonic()
-            shown = usable if self._debug_images.get_subscription_count() else None
-            taken = _Taken(message.header, capture_s, shown)
+            shown = self._debug_images.get_subscription_count()
+            taken = _Taken(message.header, capture_s, frame if shown else None)
             self._tracker.offer(taken, frame, self._telemetry.prior(capture_s), capture_s)
         # In flight, one frame must never end the worker.
         except Exception as error:
@@ -147,11 +142,11 @@ class MatcherNode(Node):
             if self._link:
                 self._link.feed.offer(vehicle, taken.capture_s, self._tracker.navigator.jumps)
             self._odometry.publish(outputs.odometry(outcome, taken.header, self._given.map_frame))
-        elif self._link and self._tracker.navigator.state is not State.COASTING:
+        elif self._link and self._tracker.navigator.state in (State.LOST, State.SEARCHING):
             self._link.feed.withdraw()
         self._fixes.publish(outputs.nav_sat_fix(vehicle, taken.header))
         self._health.answered(outcome, now_s(self) - taken.capture_s)
-        if taken.frame:
+        if isinstance(taken.frame, Frame):
             self._debug_images.publish(
                 outputs.debug_image(taken.frame.image, outcome, taken.header)
             )
@@ -163,8 +158,6 @@ class MatcherNode(Node):
 
     def _publish_state(self) -> State:
         state = self._tracker.state
-        if state is not State.SEARCHING and time.monotonic() - self._followed_s > _STALE_S:
-            state = State.LOST
         if state is not self._state:
             self._state = state
             self._states.publish(String(data=state.value))

@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support import CAMERA, ORIGIN, Film, circling, landscape
+from support import CAMERA, ORIGIN, Film, circling, landscape, shoot
 from uav_matcher import Fix, Frame, Localizer, Prior, Reason, Settings, State, Tracker, build_map
 from uav_matcher.config import TrackerSettings
+from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.tracking.navigator import Navigator
 
 KNOWN = Prior(agl_m=90, yaw_deg=0)
@@ -48,15 +49,14 @@ def test_off_the_map_it_coasts_ever_less_surely_gives_up_and_recovers(tmp_path):
     ground = landscape(size_m=(1000, 120))
     replace(ground, image=ground.image[:, 1600:2400].copy()).write_geotiff(tmp_path / "a.tif")
     build_map(tmp_path / "a.tif", tmp_path / "a.uavmap")
-    settings = Settings.from_tree({"localize": {"max_sigma_m": 6}}, "")
-    tracker, film = Tracker(Localizer(tmp_path / "a.uavmap", settings)), Film(ground)
-    fly(tracker, film, range(0, 200, 20))
-    coasted = fly(tracker, film, range(200, 260, 20))
+    tracker, film = Tracker(Localizer(tmp_path / "a.uavmap")), Film(ground)
+    fly(tracker, film, range(60, 180, 10))
+    coasted = fly(tracker, film, range(180, 210, 10))
     assert (statuses(coasted), tracker.state) == (["tracked"] * 3, State.COASTING)
     assert (np.diff([fix.sigma_east_m for fix in coasted]) > 0).all()
-    assert fly(tracker, film, range(260, 420, 20))[-1].reason is Reason.LOST
+    assert fly(tracker, film, range(210, 320, 10))[-1].reason is Reason.LOST
     assert tracker.state is State.LOST
-    assert fly(tracker, film, range(390, 0, -30))[-1].status == "fix"
+    assert fly(tracker, film, range(305, 60, -10))[-1].position_m[0] < 70
     assert tracker.state is State.TRACKING
 
 
@@ -95,6 +95,31 @@ def test_a_frozen_picture_is_refused_until_it_moves_again(localizer, film, noisy
         assert tracker.locate(frame, KNOWN, tick / 15).reason is Reason.FROZEN
     assert tracker.state is State.LOST
     assert isinstance(fly(tracker, film, [24], [24 / 15])[0], Fix)
+
+
+def test_a_landing_is_never_wrong_and_the_next_climb_is_found(localizer, film):
+    tracker, heights_m = Tracker(localizer), [*np.geomspace(70, 8, 24), 0.3, 0.3, 70]
+    for second, height_m in enumerate(heights_m):
+        outcome = tracker.locate(film.frame((second / 9, 0, height_m)), time_s=second)
+        if isinstance(outcome, Fix):
+            assert math.dist(outcome.position_m, (second / 9, 0, height_m)) < 5
+        assert isinstance(outcome, Fix) == (height_m > 1) or 1 < height_m < 20
+
+
+def test_over_hills_that_the_map_lacks_sigma_grows_with_the_error(localizer, flown):
+    hills = replace(
+        flown, height_m=lambda east, north: 30 * np.sin(east / 110) * np.cos(north / 140)
+    )
+    tracker, shares = Tracker(localizer), []
+    for time_s in np.arange(0, 16, 0.5):
+        (east_m, north_m, _), (yaw_deg, pitch_deg, roll_deg), _ = circling(time_s)
+        pose = (east_m, north_m, 115), (yaw_deg, pitch_deg + 20, roll_deg)
+        fix = tracker.locate(shoot(hills, *pose, CAMERA.resized(480, 270)), time_s=time_s)
+        if isinstance(fix, Fix):
+            own_m = Belief.of(fix, localizer.map).sigma_m
+            shares.append(math.dist(fix.position_m[:2], (east_m, north_m)) / own_m)
+    assert len(shares) > 15
+    assert max(shares) < 3
 
 
 def test_a_hover_is_neither_frozen_nor_drifting(localizer, film):

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from uav_matcher.config import Settings
-from uav_matcher.localize.tracking.navigator import Navigator
+from uav_matcher.localize.tracking.navigator import FROZEN, Navigator
 from uav_matcher.localize.tracking.process import MatcherProcess
 from uav_matcher.localize.tracking.searches import Search
 from uav_matcher.localize.tracking.worker import NewestOnlyWorker
@@ -20,7 +20,7 @@ from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal, State
 
 _Tag = TypeVar("_Tag")
-_MOST_WAITING = 90
+_MOST_WAITING, _STALE_S = 90, 1.5
 
 
 @dataclass
@@ -52,6 +52,7 @@ class LiveTracker(Generic[_Tag]):
         self.match_s = math.nan
         self._answer, self._on_failure = answer, on_failure
         self._lock = threading.Lock()
+        self._followed_s = self._answered_s = 0.0
         self._waiting: deque[_Waiting[_Tag]] = deque()
         self._newest: tuple[Frame | Refusal, float, _Waiting[_Tag]] | None = None
         # The newest frame, until it has had its chance of a search; and the one being matched.
@@ -68,7 +69,9 @@ class LiveTracker(Generic[_Tag]):
     @property
     def state(self) -> State:
         with self._lock:
-            return self.navigator.state
+            state = self.navigator.state
+        stale = time.monotonic() - self._followed_s > _STALE_S
+        return State.LOST if stale and state is not State.SEARCHING else state
 
     def problems(self) -> list[str]:
         """Why the map gives no fixes."""
@@ -81,16 +84,18 @@ class LiveTracker(Generic[_Tag]):
     def offer(self, tag: _Tag, frame: Frame | Refusal, prior: Prior, time_s: float) -> None:
         with self._lock:
             if self._is_resent(frame, time_s):
-                # It gets the same answer, once there is one.
+                # It gets the same answer, once there is one, for as long as that is news.
                 if self._newest and not self._waiting:
-                    self._answer(tag, self._newest[2].outcome)
+                    stuck = time.monotonic() - self._answered_s > _STALE_S
+                    self._answer(tag, FROZEN if stuck else self._newest[2].outcome)
                 return
             before = self.navigator.number
             if isinstance(frame, Refusal):
                 outcome: Fix | Refusal = frame
             else:
                 outcome, self._unsearched = self.navigator.advance(frame, prior, time_s), frame
-            kept = self.navigator.number != before
+            if kept := self.navigator.number != before:
+                self._followed_s = time.monotonic()
             self._waiting.append(_Waiting(tag, self.navigator.number if kept else None, outcome))
             self._newest = frame, time_s, self._waiting[-1]
             self._proceed()
@@ -133,7 +138,7 @@ class LiveTracker(Generic[_Tag]):
             held = self._waiting[0].number in undecided and len(self._waiting) < _MOST_WAITING
             if held and not overtaken:
                 return
-            first = self._waiting.popleft()
+            first, self._answered_s = self._waiting.popleft(), time.monotonic()
             if isinstance(first.outcome, Fix):
                 self._place_m = first.outcome.position_m[:2].tolist()
             self._answer(first.tag, first.outcome)

@@ -19,6 +19,8 @@ from uav_matcher.localize.tracking.track import Step, Track
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Method, Prior, Reason, Refusal, State
 
+FROZEN = Refusal(Reason.FROZEN, "the picture has stopped changing")
+
 # A stuck driver may cycle through its buffers.
 _REMEMBERED_PICTURES = 4
 # No aircraft stops from this speed within this time, so the picture has frozen under fresh noise.
@@ -81,7 +83,7 @@ class Navigator:
         step = Step(self.number + 1, time_s, prior, camera, Picture.of(frame), self._slope(prior))
         self._frozen, self._frozen_s = self._repeats(step), time_s
         if self._frozen:
-            return Refusal(Reason.FROZEN, "the picture has stopped changing")
+            return FROZEN
         if self._steps and step.seconds_since(self._steps[-1]) < 0:
             self._forget("the clock went back")
         self._steps.append(step)

@@ -59,9 +59,8 @@ class Schedule:
         following = track is not None and track.step is step and not rival
         if track and following and not self._due(step, track):
             return None
-        self._tried = (step, track.belief.position_m) if track and following else None
-
         search = self._search(step, track, rival, following)
+        self._tried = (step, track.belief.position_m) if track and following else None
         self._own_circle = search.prior.lat != step.prior.lat
         return search
 
@@ -84,7 +83,9 @@ class Schedule:
         # The tilt is left out: the fit would lean on it, and confirm the track with the track.
         belief = track.belief
         yaw_deg = math.degrees(camera_angles(belief.map_from_camera)[0])
-        return Search(replace(prior, agl_m=belief.height_m, yaw_deg=yaw_deg), quick=True)
+        # In video another frame will soon have its turn. A photo's ground may not be seen again.
+        photo = self._tried is not None and self._tried[0].number == step.number - 1
+        return Search(replace(prior, agl_m=belief.height_m, yaw_deg=yaw_deg), quick=not photo)
 
     def _due(self, step: Step, track: Track) -> bool:
         if not self._tried:
