@@ -46,7 +46,7 @@ def test_files_as_people_type_them(tmp_path):
         ("pixel_m: 1", "unknown setting pixel_m; did you mean map → pixel_m"),
         ("map: {pixel_m: -1}", "map.pixel_m: -1 is less than"),
         ("map: {pixel_m: .nan}", "map.pixel_m: nan"),
-        ("map:\n  pixel_m: 0,5", "map.pixel_m: '0,5' is not of type"),
+        ("map:\n  pixel_m: half", "map.pixel_m: 'half' is not a number"),
         ("runtime: {threads: yes}", "runtime.threads: True"),
         ("runtime: {provider: gpu}", "runtime.provider: 'gpu' is not one of"),
         ("descriptor: {patch_scales: []}", "descriptor.patch_scales"),

@@ -119,7 +119,8 @@ def test_over_hills_that_the_map_lacks_sigma_grows_with_the_error(localizer, flo
             own_m = Belief.of(fix, localizer.map).sigma_m
             shares.append(math.dist(fix.position_m[:2], (east_m, north_m)) / own_m)
     assert len(shares) > 15
-    assert max(shares) < 3
+    # As rare in two dimensions as 3σ is in one.
+    assert max(shares) < 3.44
 
 
 def test_a_hover_is_neither_frozen_nor_drifting(localizer, film):
