@@ -10,10 +10,10 @@ demo: .venv-demo/installed
 test: .venv/installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-# JetPack 6's versions. Real data and training are left to `test`, for their time.
+# JetPack 6's versions. Real data, training and slow tests are left to `test`, for their time.
 test-jetpack: .venv-jetpack/installed
 	OMP_NUM_THREADS=1 UAV_MATCHER_DATA=none .venv-jetpack/bin/pytest --numprocesses=auto \
-		--maxprocesses=4 --dist=loadfile --ignore=test/training $(TESTS)
+		--maxprocesses=4 --dist=loadfile --ignore=test/training -m "not slow"
 
 lint: .venv/installed
 	.venv/bin/ruff check .

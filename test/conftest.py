@@ -13,11 +13,30 @@ os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
 
 
 @pytest.fixture(scope="session")
-def site_map(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    landscape().write_geotiff(folder / "map.tif")
-    build_map(folder / "map.tif", folder / "site.uavmap")
-    return folder / "site.uavmap"
+def built_once(tmp_path_factory):
+    # Workers share the folder above their own, so that each map is built once.
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+
+    def once(name, build):
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                build(path)
+        return path
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def site_map(built_once):
+    def build(path):
+        landscape().write_geotiff(path.with_name("map.tif"))
+        build_map(path.with_name("map.tif"), path)
+
+    return built_once("site/site.uavmap", build)
 
 
 @pytest.fixture(scope="session")
@@ -37,17 +56,10 @@ def film(flown):
 
 
 @pytest.fixture(scope="session")
-def real_map(tmp_path_factory):
-    # Workers share the folder above their own, so that each map is built once.
-    folder = tmp_path_factory.getbasetemp()
-    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
-
+def real_map(built_once):
     def of_site(site):
-        path, dem = folder / f"{site}.uavmap", FLIGHTS / site / "dem.tif"
-        with path.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                build_map(FLIGHTS / site / "map.tif", path, dem=dem if dem.exists() else None)
-        return path
+        imagery, dem = FLIGHTS / site / "map.tif", FLIGHTS / site / "dem.tif"
+        dem = dem if dem.exists() else None
+        return built_once(f"{site}.uavmap", lambda path: build_map(imagery, path, dem=dem))
 
     return of_site

@@ -75,6 +75,7 @@ def test_bad_input_is_one_line_and_keeps_earlier_results(site_map, flight, tmp_p
     assert (tmp_path / "fixes.csv").read_text() == "earlier"
 
 
+@pytest.mark.slow
 def test_the_demo_locates_its_flight_and_says_that_it_is_synthetic(tmp_path):
     output = run("demo", "-o", tmp_path).output
     assert "synthetic" in output

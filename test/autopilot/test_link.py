@@ -43,6 +43,7 @@ def linked(endpoint, telemetry=None, **settings):
         link.stop()
 
 
+@pytest.mark.slow
 def test_every_autopilot_accepts_a_flight_while_matching_stalls_and_hears_of_its_end(
     site_map, film
 ):

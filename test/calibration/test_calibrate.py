@@ -70,6 +70,7 @@ def test_a_profile_goes_through_the_map_to_the_localiser(tmp_path, pairs, flown)
         assert cv2.imdecode(np.frombuffer(base64.b64decode(picture), np.uint8), 0).std() > 10
 
 
+@pytest.mark.slow
 def test_a_result_that_is_no_better_keeps_the_defaults(tmp_path, pairs):
     profile = tmp_path / "profile.yaml"
     result = run("calibrate", pairs, "-o", profile, "--pooling=asv_1m", "--scales=3", *QUICK)
@@ -77,6 +78,7 @@ def test_a_result_that_is_no_better_keeps_the_defaults(tmp_path, pairs):
     assert Settings.load(profile) == Settings()
 
 
+@pytest.mark.slow
 def test_a_budget_bounds_the_scales_and_overrules_slower_settings(tmp_path, pairs, monkeypatch):
     # A clock would make this a timed test.
     monkeypatch.setattr(calibration, "frame_ms", lambda form, *_: 10 * len(form.patch_scales))
@@ -92,6 +94,7 @@ def test_a_budget_bounds_the_scales_and_overrules_slower_settings(tmp_path, pair
     assert len(chosen.patch_scales) <= 2
 
 
+@pytest.mark.slow
 def test_imagery_and_a_flight(tmp_path, flown):
     landscape(size_m=(500, 500)).write_geotiff(tmp_path / "map.tif")
     CAMERA.save(tmp_path / "camera.yaml")

@@ -37,6 +37,7 @@ def fly(hills, folder, map_path, simulation, listing="cold", **options):
     return len(fixed) / len(results), np.array([r.error_m for r in fixed]), np.array(squares)
 
 
+@pytest.mark.slow
 def test_tilts_to_45_degrees_are_fixed_within_a_pixel_and_the_covariance_fits(hills, tmp_path):
     flight = Simulation(30, pitch_deg=(0, 45))
     share, errors_m, squares = fly(hills, tmp_path, hills / "hills.uavmap", flight)
@@ -49,6 +50,7 @@ def test_tilts_to_45_degrees_are_fixed_within_a_pixel_and_the_covariance_fits(hi
 
 
 @pytest.mark.parametrize("unlogged", [("agl_m", "yaw_deg", "roll_deg"), ("pitch_deg", "roll_deg")])
+@pytest.mark.slow
 def test_50_degrees_need_only_the_pitch_or_no_tilt_at_all(hills, tmp_path, unlogged):
     flight = Simulation(5, pitch_deg=(50, 50), unlogged=unlogged)
     share, errors_m, _ = fly(hills, tmp_path, hills / "hills.uavmap", flight)
@@ -72,6 +74,7 @@ def test_every_lens_model_is_undone(hills, tmp_path, model, distortion):
 
 
 @pytest.mark.parametrize(("unlogged", "least"), [((), 0.9), (("pitch_deg", "roll_deg"), 0.5)])
+@pytest.mark.slow
 def test_unmapped_hills_widen_the_covariance(hills, site_map, tmp_path, unlogged, least):
     flight = Simulation(10, pitch_deg=(0, 40), unlogged=unlogged)
     share, errors_m, squares = fly(hills, tmp_path, site_map, flight)

@@ -38,6 +38,7 @@ def assert_at(fix, position_m, angles_deg):
 
 @pytest.mark.parametrize("height_m", [40, 100, 250])
 @pytest.mark.parametrize("known", ["", "height", "heading", "height heading position"])
+@pytest.mark.slow
 def test_every_height_with_any_priors(localizer, flown, height_m, known):
     position_m, angles_deg = (35, -20, height_m), (215, 4, -3)
     prior = replace(

@@ -104,6 +104,7 @@ def test_an_interrupted_build_leaves_the_old_map_and_resumes(
     assert list(tmp_path.iterdir()) == [output]
 
 
+@pytest.mark.slow
 def test_tiles_of_imagery_that_has_changed_are_not_resumed(strip, tmp_path):
     landscape(seed=2, size_m=(1400, 40)).write_geotiff(tmp_path / "a.tif")
     interrupt(tmp_path / "a.tif", tmp_path / "a.uavmap", signal.SIGKILL)

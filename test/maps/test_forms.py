@@ -75,6 +75,7 @@ GRIDS = {
 
 
 @pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.slow
 def test_any_grid(tmp_path, grid):
     crs, pixel, origin = GRIDS[grid]
     pixel = pixel if isinstance(pixel, Affine) else Affine.scale(pixel, -pixel)
@@ -149,6 +150,7 @@ def test_pixel_is_point(tmp_path):
         *("black", "white", "white 16 bits", "undeclared float"),
     ],
 )
+@pytest.mark.slow
 def test_any_bands_and_margins(tmp_path, form):
     rgb, _, place = sampled(size_px=(380, 280))
     valid, grey = rgb[:1] > 0, rgb[1:2]

@@ -96,6 +96,7 @@ def unstamped(message):
     return message
 
 
+@pytest.mark.slow
 def test_the_camera_and_the_clock_fail_and_the_autopilot_is_told(peer, site_map, film):
     with Autopilot(ARDUPILOT) as autopilot:
         flight = Flight(peer, film)
@@ -145,6 +146,7 @@ def matcher_of(process):
     return int(child)
 
 
+@pytest.mark.slow
 def test_the_matcher_and_the_sensors_fail(peer, site_map, film):
     flight = Flight(peer, film)
     attitudes = peer.node.create_publisher(Imu, "imu", qos_profile_sensor_data)

@@ -32,6 +32,7 @@ def sourced(workspace, *command):
     return "bash", "-c", script, workspace, *command
 
 
+@pytest.mark.slow
 def test_the_colcon_build_runs_with_the_shipped_parameters(peer, workspace, site_map, picture):
     script = "import uav_matcher.features.hardnet as h; print(h.model_path('').resolve(True))"
     model = subprocess.check_output(sourced(workspace, BIN / "python", "-c", script), text=True)
@@ -68,6 +69,7 @@ sys.exit(service.run())
 
 
 @needs_launch
+@pytest.mark.slow
 def test_the_matcher_launch_file(peer, workspace, site_map, picture):
     topics = "image:=/down/image_raw", "camera_info:=/down/camera_info", "mavros:=/mavros"
     with Autopilot(ARDUPILOT) as autopilot:
@@ -82,6 +84,7 @@ def test_the_matcher_launch_file(peer, workspace, site_map, picture):
 
 
 @needs_launch
+@pytest.mark.slow
 def test_the_replay_launch_file_ends_by_itself_and_opens_no_link(
     peer, workspace, site_map, tmp_path
 ):

@@ -198,6 +198,7 @@ def test_what_is_no_bag_is_one_line(tmp_path, site_map, name):
     assert_refused(run("locate", site_map, tmp_path / name, "-o", tmp_path), "no message")
 
 
+@pytest.mark.slow
 def test_locate_scores_a_bag_and_gives_one_result_on_every_run(tmp_path, recorded, site_map):
     path, runs = write(tmp_path, recorded, "db3-humble"), []
     for _ in range(2):

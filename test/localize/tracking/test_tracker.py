@@ -45,6 +45,7 @@ def test_every_frame_gets_a_position_and_a_velocity_within_their_sigmas(localize
     assert 4 <= found.count("fix") <= 10
 
 
+@pytest.mark.slow
 def test_off_the_map_it_coasts_ever_less_surely_gives_up_and_recovers(tmp_path):
     ground = landscape(size_m=(1000, 120))
     replace(ground, image=ground.image[:, 1600:2400].copy()).write_geotiff(tmp_path / "a.tif")
@@ -97,6 +98,7 @@ def test_a_frozen_picture_is_refused_until_it_moves_again(localizer, film, noisy
     assert isinstance(fly(tracker, film, [24], [24 / 15])[0], Fix)
 
 
+@pytest.mark.slow
 def test_a_landing_is_never_wrong_and_the_next_climb_is_found(localizer, film):
     tracker, heights_m = Tracker(localizer), [*np.geomspace(70, 8, 24), 0.3, 0.3, 70]
     for second, height_m in enumerate(heights_m):
@@ -106,6 +108,7 @@ def test_a_landing_is_never_wrong_and_the_next_climb_is_found(localizer, film):
         assert isinstance(outcome, Fix) == (height_m > 1) or 1 < height_m < 20
 
 
+@pytest.mark.slow
 def test_over_hills_that_the_map_lacks_sigma_grows_with_the_error(localizer, flown):
     hills = replace(
         flown, height_m=lambda east, north: 30 * np.sin(east / 110) * np.cos(north / 140)
@@ -171,6 +174,14 @@ class TestLateFixes:
         # The second search was told where to look, but nothing that its fit could lean on.
         assert search.prior.radius_m < 60
         assert (search.prior.pitch_deg, search.prior.roll_deg) == (None, None)
+
+    def test_a_very_slow_first_fix_is_still_carried(self, navigator, localizer, film):
+        frame, _ = self.advance(navigator, film, 0)
+        navigator.search()
+        for tick in np.arange(1, 300) / 4:
+            self.advance(navigator, film, tick)
+        newest = navigator.matched(localizer.locate(frame, KNOWN))[299]
+        assert newest.position_m == pytest.approx([-25.25, 0, 90], abs=4)
 
     @pytest.mark.parametrize("wrong", [0, 1])
     def test_a_confident_wrong_fix_is_outvoted(self, navigator, localizer, film, wrong):

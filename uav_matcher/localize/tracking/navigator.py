@@ -25,7 +25,7 @@ FROZEN = Refusal(Reason.FROZEN, "the picture has stopped changing")
 _REMEMBERED_PICTURES = 4
 # No aircraft stops from this speed within this time, so the picture has frozen under fresh noise.
 _STILL_PX, _MOVING_M_S, _SUDDEN_S = 0.1, 3.0, 0.25
-# Frames kept for a late fix to pass through. Beyond this many, every other one is dropped.
+# Frames kept for a late fix to pass through.
 _MOST_KEPT = 40
 # A frame or two without a position is not yet a loss.
 _GRACE_S = 0.5
@@ -41,6 +41,14 @@ class _Pending:
     track: Track | None
     rival: Track | None
     since: list[Step]
+
+    def keep(self, step: Step) -> None:
+        """Once there are too many, the one whose neighbours are nearest makes room."""
+        self.since.append(step)
+        if len(self.since) > _MOST_KEPT:
+            numbers = [self.step.number, *(kept.number for kept in self.since)]
+            gaps = zip(self.since, numbers, numbers[2:], strict=False)
+            self.since.remove(min(gaps, key=lambda gap: (gap[0].is_key, gap[2] - gap[1]))[0])
 
 
 class Navigator:
@@ -88,7 +96,10 @@ class Navigator:
             self._forget("the clock went back")
         self._steps.append(step)
 
-        track, rival = (t and t.followed(step, self._reference) for t in (self._track, self._rival))
+        track, rival = (
+            t.followed(step, self._reference) if t and not t.is_cold(step) else t
+            for t in (self._track, self._rival)
+        )
         self._track, self._rival = track, rival
         if track and track.step is step:
             # A rival that the pictures do not lead to was a stray frame.
@@ -97,10 +108,7 @@ class Navigator:
             if not in_circle(belief.position_m, belief.sigma_m, prior, self._reference.header):
                 self._forget("the track left the prior's circle")
         if pending := self._pending:
-            if len(pending.since) >= _MOST_KEPT:
-                pending.since = [s for i, s in enumerate(pending.since) if i % 2 or s.is_key]
-                del pending.since[: -_MOST_KEPT + 1]
-            pending.since.append(step)
+            pending.keep(step)
         return self._outcome(self._track, step)
 
     def search(self) -> Search | None:

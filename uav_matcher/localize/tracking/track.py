@@ -87,10 +87,12 @@ class Track:
         coasting_m = max(_COASTING_SHARE * limit_m, _GROWTH * self.least_sigma_m)
         return self.belief.sigma_m <= min(coasting_m, max(limit_m, self.least_sigma_m))
 
+    def is_cold(self, step: Step) -> bool:
+        """Whether flow has failed for too long to be tried again."""
+        late = step.time_s is None or step.seconds_since(self.step) > _PATIENCE_S
+        return late and step.number - self.step.number > _PATIENCE_FRAMES
+
     def link_to(self, step: Step) -> Link | None:
-        stale = step.number - self.step.number > _PATIENCE_FRAMES
-        if stale and (step.time_s is None or step.seconds_since(self.step) > _PATIENCE_S):
-            return step.links.get(self.key.number)
         stride = np.eye(3) if self.stride is None else self.stride
         return step.link_from(self.key, stride @ self._homography)
 
