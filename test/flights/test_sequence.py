@@ -21,11 +21,11 @@ def test_nearly_every_frame_is_right_and_none_wrong(real_map):
 
 def test_after_a_cut_of_500_m_it_recovers_within_five_frames(real_map):
     entries, camera = read_listing(LISTING), Camera.load(LISTING.with_name("camera.yaml"))
-    far = next(i for i, e in enumerate(entries) if distance_m(*e.truth, *entries[65].truth) > 500)
+    assert distance_m(*entries[100].truth, *entries[280].truth) > 500
     tracker = Tracker(Localizer(real_map("arroio_1")))
     results = [
         locate_entry(tracker, replace(entry, time_s=second), read_frame(entry, camera))
-        for second, entry in enumerate(entries[60:66] + entries[far : far + 8])
+        for second, entry in enumerate(entries[275:281] + entries[100:108])
     ]
     assert Score.of(results).wrong == 0
     assert results[6].error_m is None

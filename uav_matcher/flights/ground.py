@@ -87,7 +87,9 @@ class RasterGround:
         seen_m = np.vstack([hits_m[np.isfinite(hits_m).all(axis=2)], position_m[:2]])
         finest_m = max(self.imagery.pixel_m, agl_m / camera.fx_px) / 1.5
         window = _window(seen_m.min(axis=0), seen_m.max(axis=0), finest_m, _LARGEST_PICTURE_SIDE)
-        return sample(self.imagery.greys(self.origin, window), window.xy_px(hits_m))
+        darkest, brightest = self.imagery.grey_range
+        picture = (self.imagery.resample(self.origin, window) - darkest) / (brightest - darkest)
+        return sample(255 * picture, window.xy_px(hits_m))
 
     def _heights_near(self, centre_m: np.ndarray, reach_m: float) -> Heights | None:
         if self.terrain is None:

@@ -54,9 +54,8 @@ class Imagery(Raster):
     def greys(self, frame: LocalFrame, window: Window) -> np.ndarray:
         """From 0 to 255."""
         darkest, brightest = self.grey_range
-        return np.clip(
-            (self.resample(frame, window) - darkest) * (255 / (brightest - darkest)), 0, 255
-        )
+        greys = (self.resample(frame, window) - darkest) * (255 / (brightest - darkest))
+        return greys.clip(0, 255)
 
     @property
     def _noise(self) -> float:

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from support import CAMERA, shoot
 from uav_matcher import Frame
+from uav_matcher.flights.landscape import smooth_noise
 from uav_matcher.geodesy import map_from_camera
 from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.tracking.carry import carry
@@ -72,6 +74,15 @@ def test_other_ground_blank_ground_and_landing_gear_are_not_followed(film):
     assert not link(here, Frame(water[0], CAMERA))
     water[:, 240:, :200] = here.image[240:, :200]
     assert not link(*(Frame(image, CAMERA) for image in water))
+
+
+@pytest.mark.parametrize("grain_px", [1, 6, 20])
+def test_noise_and_cloud_are_never_followed(film, grain_px):
+    rng = np.random.default_rng(0)
+    clouds = [Frame(smooth_noise((360, 640), grain_px, rng), CAMERA) for _ in range(13)]
+    for cloud, other in pairwise(clouds):
+        assert not link(film.frame((-100, 0, 90)), cloud)
+        assert not link(cloud, other)
 
 
 def test_the_same_fix_again_and_again_adds_no_certainty():

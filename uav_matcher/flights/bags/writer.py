@@ -16,7 +16,7 @@ from uav_matcher.flights.listing import Entry, read_listing
 from uav_matcher.geodesy import map_from_camera, to_quaternion
 
 # 2026-01-01, since a stamp of 0 means none.
-_START_NS = 1_767_225_600 * 10**9
+START_NS = 1_767_225_600 * 10**9
 
 
 def write_bag(listing: Path, path: Path) -> None:
@@ -34,7 +34,7 @@ def messages(listing: Path) -> Iterator[tuple[str, int, Any]]:
     """Each with its topic and time."""
     camera = Camera.load(listing.with_name("camera.yaml"))
     for entry in read_listing(listing):
-        time_ns = _START_NS + round(1e9 * (entry.time_s or 0))
+        time_ns = START_NS + round(1e9 * (entry.time_s or 0))
         stamp = _new("builtin_interfaces/Time", *divmod(time_ns, 10**9))
         for topic, message in _recorded(entry, camera, stamp):
             yield topic, time_ns, message

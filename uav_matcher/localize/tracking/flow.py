@@ -18,7 +18,9 @@ _CORNERS, _WINDOW_PX, _LEVELS = 160, 15, 2
 _LEAST_CORRELATION, _PARALLAX_PX = 0.6, 2.5
 # Landing gear or dirt on the lens stands still, so the points must span this share of the picture.
 _FEWEST_POINTS, _LEAST_SPAN = 20, 0.15
-_AMPLE_SHARE = 0.45
+_LEAST_SHARE, _AMPLE_SHARE = 0.25, 0.45
+# A small part of any picture, blown up, is smooth enough to correlate with anything.
+_MOST_ZOOM = 1.7
 _PATCH_PX = np.mgrid[-5:6, -5:6].reshape(2, -1).T.astype(np.float32)
 
 
@@ -126,7 +128,16 @@ def _refined(key: Picture, picture: Picture, guess: np.ndarray) -> Link | None:
     if homography is None or agree.sum() < _FEWEST_POINTS:
         return None
     key_px, xy_px = key_px[agree[:, 0] > 0], xy_px[agree[:, 0] > 0]
-    if cv2.contourArea(cv2.convexHull(key_px)) < _LEAST_SPAN * key.image.size:
+    key_area, area = (cv2.contourArea(cv2.convexHull(points)) for points in (key_px, xy_px))
+    if (
+        key_area < _LEAST_SPAN * key.image.size
+        or not 1 / _MOST_ZOOM**2 < area / key_area < _MOST_ZOOM**2
+    ):
+        return None
+    # Smooth pictures correlate here and there by chance, but not over most of what they share.
+    landing_px = cv2.perspectiveTransform(key.corners_px[None], homography)[0]
+    shared = ((landing_px > 0) & (landing_px < picture.image.shape[::-1])).all(axis=1)
+    if len(key_px) < _LEAST_SHARE * shared.sum():
         return None
     return Link(key.rays(key_px), picture.rays(xy_px), homography, 1 / key.camera.fx_px)
 

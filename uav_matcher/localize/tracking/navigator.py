@@ -170,7 +170,9 @@ class Navigator:
             if (track := track.followed(step, self._reference)) is not tracks[-1]:
                 tracks.append(track)
         if corrects and current and track.step is current.step:
-            tracks[-1] = replace(track, motion=current.motion, stride=current.stride)
+            tracks[-1] = replace(
+                track, motion=current.motion, stride=current.stride, stride_m=current.stride_m
+            )
         return tracks
 
     def _outcome(self, track: Track | None, step: Step) -> Fix | Refusal:

@@ -11,8 +11,9 @@ from uav_matcher.localize.tracking.track import Step, Track
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Prior, Reason, Refusal
 
-# A new fix is due after flying this share of the height, or after this time.
-_DUE_HEIGHTS, _DUE_S = 0.15, 3.0
+# A new fix is due after flying this share of the height, less after a miss, or after this time.
+_DUE_HEIGHTS, _DUE_S = (0.15, 0.07), 3.0
+_PHOTO_HEIGHTS = 0.2
 # With no fix for this long, the track counts as coasting.
 _SUPPORT_S = 8.0
 # One of so many searches in a row that fail is widened to the whole map: the track may be wrong.
@@ -69,7 +70,8 @@ class Schedule:
     ) -> Search:
         given, every = step.prior, _WIDE_WHILE_FOLLOWING if following else _WIDE_OTHERWISE
         if self._misses % every == every - 1:
-            return Search(given, alone=bool(rival))
+            # A long search would leave a track that is most likely right without fixes.
+            return Search(given, quick=following, alone=bool(rival))
         if not track:
             start = self.start if not self._fixed and given.lat is None else None
             if start:
@@ -84,7 +86,7 @@ class Schedule:
         belief = track.belief
         yaw_deg = math.degrees(camera_angles(belief.map_from_camera)[0])
         # In video another frame will soon have its turn. A photo's ground may not be seen again.
-        photo = self._tried is not None and self._tried[0].number == step.number - 1
+        photo = track.stride_m > _PHOTO_HEIGHTS * belief.height_m
         return Search(replace(prior, agl_m=belief.height_m, yaw_deg=yaw_deg), quick=not photo)
 
     def _due(self, step: Step, track: Track) -> bool:
@@ -92,7 +94,7 @@ class Schedule:
             return True
         flown_m = math.dist(self._tried[1], track.belief.position_m)
         waited = step.seconds_since(self._tried[0]) >= _DUE_S
-        return waited or flown_m > _DUE_HEIGHTS * track.belief.height_m
+        return waited or flown_m > _DUE_HEIGHTS[bool(self._misses)] * track.belief.height_m
 
     def _around(self, step: Step, tracks: list[Track]) -> Prior:
         """The frame's prior, with a circle around the tracks unless it has a smaller one."""

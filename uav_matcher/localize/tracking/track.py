@@ -66,8 +66,9 @@ class Track:
     # Since the keyframe: the link, and the way flown.
     link: Link | None = None
     moved_m: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    # The homography of the last step, which the next one is expected to repeat.
+    # The last step: its homography, which the next one is expected to repeat, and its length.
     stride: np.ndarray | None = None
+    stride_m: float = 0.0
 
     @classmethod
     def starting(cls, step: Step, belief: Belief) -> "Track":
@@ -110,6 +111,7 @@ class Track:
             belief=carried.belief,
             motion=self.motion.extended(step.time_s, carried.moved_m - self.moved_m),
             least_sigma_m=min(self.least_sigma_m, carried.belief.sigma_m),
+            stride_m=math.dist(carried.moved_m, self.moved_m),
             link=link,
             moved_m=carried.moved_m,
             stride=link.homography @ np.linalg.inv(self._homography),
