@@ -94,6 +94,7 @@ def fly(video: Video, node: Node, pid: int, seconds: float) -> None:
         np.percentile(latencies_ms, [50, 99, 100]).round(),
     )
     print(f"Error: median {np.median(errors_m):.1f} m, largest {max(errors_m):.1f} m")
+    print(f"Over 25 m: {sum(error_m > 25 for error_m in errors_m)}")
     print(f"Refused: {sum(fix.status.status < 0 for _, fix in heard)}")
     print("Memory by the minute, in MB:", *memory_mb)
 

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -61,23 +62,23 @@ def decode_grey(data: bytes, name: str) -> np.ndarray:
 def read_grey(path: Path) -> np.ndarray:
     data = read_bytes(path)
     # A small file can claim a size that would fill the memory. Pillow reads only the header.
-    with suppress(OSError, ValueError), open_header(io.BytesIO(data)) as header:
-        check_size(*header.size, str(path))
+    with suppress(OSError, ValueError):
+        open_header(io.BytesIO(data), path).close()
     return decode_grey(data, str(path))
 
 
-def open_header(file: Path | io.BytesIO) -> "Image":
+def open_header(file: Path | io.BytesIO, name: Path) -> "Image":
     from PIL import Image
 
-    # Ours is the limit, with a message of its own.
-    Image.MAX_IMAGE_PIXELS = None
-    return Image.open(file)
-
-
-def check_size(width_px: int, height_px: int, name: str) -> None:
-    if width_px * height_px > MAX_IMAGE_PX:
+    # Pillow refuses at twice this.
+    Image.MAX_IMAGE_PIXELS = MAX_IMAGE_PX // 2
+    # It warns of large images and of damaged tags, with neither of which a user can do anything.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        return Image.open(file)
+    except Image.DecompressionBombError as error:
         limit = f"{MAX_IMAGE_PX // 10**6} megapixels"
-        raise InputError(f"{name}: {width_px}×{height_px} is over the limit of {limit}")
+        raise InputError(f"{name}: is over the limit of {limit}") from error
 
 
 def beside(path: Path, suffix: str) -> Path | None:

@@ -168,6 +168,17 @@ def test_with_no_focal_length_a_field_of_view_is_enough(tmp_path, film, site_map
         assert camera.matrix == pytest.approx(CAMERA.matrix)
 
 
+def test_damaged_exif_counts_as_missing(tmp_path):
+    whole, rng = save(tmp_path / "a.jpg", place=(47, 8)).read_bytes(), np.random.default_rng(0)
+    start = whole.index(b"Exif\0\0") + 6
+    for _ in range(300):
+        data = np.frombuffer(whole, np.uint8).copy()
+        data[start + rng.integers(0, 240, 3)] = rng.integers(0, 256, 3)
+        (tmp_path / "a.jpg").write_bytes(data.tobytes())
+        truth = read_photo(tmp_path / "a.jpg").truth
+        assert truth is None or abs(truth[0]) <= 90
+
+
 def test_a_huge_image_is_refused_by_its_header(tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "a.png")
     data = (tmp_path / "a.png").read_bytes()

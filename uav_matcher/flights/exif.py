@@ -2,7 +2,7 @@
 
 import math
 import re
-import warnings
+import struct
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -38,12 +38,11 @@ class Photo:
 def read_photo(path: Path) -> Photo:
     """Only its header. Whatever is damaged there counts as missing."""
     try:
-        with warnings.catch_warnings(), open_header(path) as image:
-            warnings.simplefilter("ignore")
+        with open_header(path, path) as image:
             size_px, main = image.size, image.getexif()
             exif, gps = main.get_ifd(_EXIF), main.get_ifd(_GPS)
             packets = [data for _, data in getattr(image, "applist", ())] or [main.get(_XMP, b"")]
-    except (OSError, ValueError):
+    except (InputError, OSError, SyntaxError, ValueError, struct.error):
         return Photo(path)
     text = b"".join(data for data in packets if isinstance(data, bytes) and b"xmpmeta" in data)
     xmp = {
