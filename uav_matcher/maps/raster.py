@@ -181,7 +181,7 @@ _Raster = TypeVar("_Raster", bound=Raster)
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
     # Opened anew for each read, so that a thousand tiles need no thousand handles.
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), rasterio.open(path) as dataset:
+        with rasterio.Env.from_defaults(GDAL_CACHEMAX=_CACHE_BYTES), rasterio.open(path) as dataset:
             yield dataset
     except (rasterio.errors.RasterioError, rasterio.errors.RasterioIOError) as error:
         cause = error.__cause__ or error
