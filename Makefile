@@ -1,5 +1,7 @@
 PYTHON ?= python3
 PYTHON_310 ?= python3.10
+# By default the files with fewest tests go last, and those are the longest.
+SPREAD := --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 SOURCES := setup.py $(wildcard $(addprefix uav_matcher/features/,*.pyx hamming.* voting.*))
 
 .PHONY: demo test test-jetpack lint
@@ -8,12 +10,12 @@ demo: .venv-demo/installed
 	.venv-demo/bin/uav-matcher demo
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest $(SPREAD)
 
 # JetPack 6's versions. Real data, training and slow tests are left to `test`, for their time.
 test-jetpack: .venv-jetpack/installed
-	OMP_NUM_THREADS=1 UAV_MATCHER_DATA=none .venv-jetpack/bin/pytest --numprocesses=auto \
-		--maxprocesses=4 --dist=loadfile --ignore=test/training -m "not slow"
+	OMP_NUM_THREADS=1 UAV_MATCHER_DATA=none .venv-jetpack/bin/pytest $(SPREAD) \
+		--ignore=test/training -m "not slow"
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -43,6 +43,7 @@ def pairs(tmp_path_factory):
     return dated(tmp_path_factory.mktemp("data") / "<b>$x^{$")
 
 
+@pytest.mark.slow
 def test_a_profile_goes_through_the_map_to_the_localiser(tmp_path, pairs, flown):
     shutil.copy(model_path("slim"), tmp_path / "mine.onnx")
     start, profile = tmp_path / "start.yaml", tmp_path / "out/profile.yaml"
@@ -107,6 +108,7 @@ def test_imagery_and_a_flight(tmp_path, flown):
     assert 0.5 < np.mean(Settings.load(profile).descriptor.patch_scales) < 4
 
 
+@pytest.mark.slow
 def test_nothing_makes_no_profile(tmp_path, pairs, site_map):
     profile = tmp_path / "profile.yaml"
     profile.write_text("# earlier\n")

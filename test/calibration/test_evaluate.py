@@ -43,6 +43,7 @@ def test_a_homography_reads_the_same_from_notepad(tmp_path):
     assert np.array_equal(find_pairs(tmp_path)[0].b_from_a, clean.b_from_a)
 
 
+@pytest.mark.slow
 def test_the_command_scores_plots_and_tells_the_switches_apart(tmp_path):
     sequence(tmp_path / "data")
     result = run("evaluate", tmp_path / "data", "-o", tmp_path / "out", "--keypoints=300")

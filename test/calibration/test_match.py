@@ -19,6 +19,7 @@ def match(folder, a, b):
 # Another date's shadows move things by a pixel or so.
 @pytest.mark.parametrize(("date", "bias_px"), [(0, 0.15), (1, 1.5)])
 @pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.slow
 def test_matches_are_true_across_season_blur_turn_and_scale(tmp_path, swapped, date, bias_px):
     turned, turned_from_a = turn(blur(grey(date), 2)[0], 130)
     small, small_from_turned = shrink(turned, 0.65)
@@ -33,6 +34,7 @@ def test_matches_are_true_across_season_blur_turn_and_scale(tmp_path, swapped, d
     assert len(np.unique(in_a, axis=0)) == len(np.unique(in_small, axis=0)) == len(rows)
 
 
+@pytest.mark.slow
 def test_a_large_image_is_answered_in_its_own_pixels(tmp_path):
     _, rows = match(tmp_path, cv2.resize(grey(0), None, fx=4, fy=4), grey(0))
     assert len(rows) > 100

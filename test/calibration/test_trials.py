@@ -44,6 +44,7 @@ def test_made_frames_lie_where_their_homography_says(tmp_path):
 
 
 @pytest.mark.parametrize("angles_deg", [(130, 0, 0), (40, 17, -6)])
+@pytest.mark.slow
 def test_flown_frames_lie_where_their_fix_says(tmp_path, site_map, angles_deg):
     CAMERA.save(tmp_path / "camera.yaml")
     save(tmp_path / "frame.png", shoot(landscape(), (30, -20, 90), angles_deg).image)

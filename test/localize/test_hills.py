@@ -65,6 +65,7 @@ def test_50_degrees_need_only_the_pitch_or_no_tilt_at_all(hills, tmp_path, unlog
         ("rational_polynomial", (0.4, 0.02, 2e-3, -1e-3, 0, 0.7, 0.1, 0)),
     ],
 )
+@pytest.mark.slow
 def test_every_lens_model_is_undone(hills, tmp_path, model, distortion):
     camera = Camera(640, 400, 350.0, 352.0, 325.0, 195.0, model, distortion)
     flight = Simulation(2, pitch_deg=(5, 20))

@@ -199,6 +199,7 @@ def test_an_impossible_prior_is_named(localizer, flown, prior, reason):
     assert localizer.locate(shoot(flown, (0, 0, 90), (0, 0, 0)), prior).reason is reason
 
 
+@pytest.mark.slow
 def test_repeated_ground_is_ambiguous_until_a_prior_decides(tmp_path):
     block = landscape(size_m=(200, 160))
     twins = replace(block, image=np.tile(block.image, (1, 2, 1)))
@@ -217,6 +218,7 @@ def test_repeated_ground_is_ambiguous_until_a_prior_decides(tmp_path):
         ("hardnet", "asv_1s", "three_quantile"),
     ],
 )
+@pytest.mark.slow
 def test_a_map_is_flown_with_the_descriptor_it_was_built_with(tmp_path, base, pooling, code):
     landscape(size_m=(180, 180)).write_geotiff(tmp_path / "map.tif")
     scales = {"smallest": 0.5, "largest": 3, "count": 6}

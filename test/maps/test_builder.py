@@ -43,6 +43,7 @@ def test_several_images_make_one_map(tmp_path):
     assert ORIGIN.to_east_north(fix.lat, fix.lon) == pytest.approx((40, 0), abs=1.5)
 
 
+@pytest.mark.slow
 def test_a_terrain_model_gives_the_camera_over_a_steep_hillside(tmp_path):
     flat = landscape(size_m=(300, 300))
     flat.write_geotiff(tmp_path / "a.tif")
@@ -90,6 +91,7 @@ def interrupt(imagery, output, stop):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_an_interrupted_build_leaves_the_old_map_and_resumes(
     site_map, strip, tmp_path, stop, caplog
 ):

@@ -195,6 +195,7 @@ HILLSIDE = replace(GROUND, height_m=lambda east_m, north_m: 700 + 0.2 * east_m -
 
 
 @pytest.mark.parametrize("form", ["degrees", "voids", "feet", "told feet", "part"])
+@pytest.mark.slow
 def test_any_terrain_model(tmp_path, form, caplog):
     coarse = (
         ("EPSG:4326", Affine.scale(2e-4, -1e-4))

@@ -213,6 +213,7 @@ def test_locate_scores_a_bag_and_gives_one_result_on_every_run(tmp_path, recorde
     )
 
 
+@pytest.mark.slow
 def test_simulate_writes_a_bag_again_and_again(tmp_path, site_map):
     arguments = site_map.with_name("map.tif"), "-o", tmp_path / "f", "--frames", 3, "--bag"
     assert [run("simulate", *arguments).exit_code for _ in range(2)] == [0, 0]
