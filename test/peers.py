@@ -57,7 +57,8 @@ class Peer:
 
     def answer(self, publisher, message, second):
         """Send the image until the NavSatFix with its stamp comes back."""
-        message.header.stamp.sec, message.header.stamp.nanosec = second, 250
+        stamp = message.header.stamp
+        stamp.sec, stamp.nanosec = divmod(round(1e9 * second) + 250, 10**9)
         message.header.frame_id = "down_optical"
 
         def replies():

@@ -49,7 +49,8 @@ def test_the_node_names_what_it_lacks_fixes_and_outlives_bad_frames(peer, site_m
             frame = film.frame((0, 0, 90), (90, 0, 0))
             assert_at_origin(peer.answer(images, raw(frame.image), second))
 
-        seconds = itertools.count(9)
+        # At the pace they are sent, or every fix would be old when it comes.
+        seconds = itertools.count(9, 0.1)
         peer.until(lambda: peer.heard[Image], lambda: shoot_again(next(seconds)))
         status = peer.await_status("fix", lambda: shoot_again(next(seconds)))
         assert {pair.key: pair.value for pair in status.values}["provider"] == "cpu"
