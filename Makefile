@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON_310 ?= python3.10
 # By default the files with fewest tests go last, and those are the longest.
 SPREAD := --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
-SOURCES := setup.py $(wildcard $(addprefix uav_matcher/features/,*.pyx hamming.* voting.*))
+SOURCES := setup.py $(wildcard uav_matcher/*/*.pyx uav_matcher/*/native/*)
 
 .PHONY: demo test test-jetpack lint
 

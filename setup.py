@@ -5,13 +5,21 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-KERNELS = Extension(
-    "uav_matcher.features.kernels",
-    [f"uav_matcher/features/{name}" for name in ("kernels.pyx", "hamming.c", "voting.c")],
-    depends=glob("uav_matcher/features/*.h"),
-    # No -march: the kernels pick their instruction set when they run.
-    extra_compile_args=["-O3"],
-)
+# No -march: the kernels pick their instruction set when they run. The rest lets loops vectorise;
+# under Python's own -fwrapv, some are five times slower.
+FLAGS = ["-O3", "-g0", "-fopenmp-simd", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math"]
+
+
+def kernels(package: str) -> Extension:
+    folder = f"uav_matcher/{package}"
+    return Extension(
+        f"uav_matcher.{package}.kernels",
+        [f"{folder}/kernels.pyx", *sorted(glob(f"{folder}/native/*.c"))],
+        include_dirs=["uav_matcher/features/native"],
+        depends=glob("uav_matcher/*/native/*.h"),
+        extra_compile_args=FLAGS,
+    )
+
 
 setup(
     name="uav_matcher",
@@ -26,10 +34,11 @@ setup(
         "uav_matcher.calibration": ["*.html"],
         "uav_matcher.flights": ["*.html"],
         "uav_matcher.features": ["*.pyi"],
+        "uav_matcher.localize": ["*.pyi"],
     },
     include_package_data=False,
     # colcon parses this script's output, so Cython must print nothing.
-    ext_modules=cythonize([KERNELS], quiet=True),
+    ext_modules=cythonize([kernels("features"), kernels("localize")], quiet=True),
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/uav_matcher"]),
         ("share/uav_matcher", ["package.xml"]),
@@ -52,6 +61,7 @@ setup(
         "PyYAML>=5.4",
         "rasterio>=1.2",
         "rosbags>=0.11",
+        "threadpoolctl>=3.0",
         "tqdm>=4.57",
         "zstandard>=0.19",
     ],

@@ -86,7 +86,9 @@ runtime:
   provider: auto
   # CPU threads for the network and OpenCV; 0 for all cores.
   threads: 0
-  # Let TensorRT use half precision.
+  # Half precision on a GPU.
   fp16: true
+  # 8-bit integers on a CPU: three times as fast.
+  int8: true
   # The folder for TensorRT's engines.
   engine_cache: ~/.cache/uav_matcher

@@ -86,7 +86,7 @@ class Camera:
         return cls(*size_px, focal_px, focal_px, (size_px[0] - 1) / 2, (size_px[1] - 1) / 2)
 
     def save(self, path: Path) -> None:
-        terms = self._terms[: _COEFFICIENT_COUNTS[self.distortion_model]]
+        terms = self.terms[: _COEFFICIENT_COUNTS[self.distortion_model]]
         tree = {
             "image_width": self.width_px,
             "image_height": self.height_px,
@@ -115,9 +115,9 @@ class Camera:
         x, y = rays[..., 0] / depth, rays[..., 1] / depth
         if self.distorts:
             radius = np.hypot(x, y)
-            radius[radius > self._largest_radius] = np.nan
+            radius[radius > self.largest_radius] = np.nan
             gain = self._radial_gain(radius)
-            p1, p2 = (0, 0) if self.distortion_model == "equidistant" else self._terms[2:4]
+            p1, p2 = (0, 0) if self.distortion_model == "equidistant" else self.terms[2:4]
             x, y = (
                 x * gain + 2 * p1 * x * y + p2 * (radius**2 + 2 * x * x),
                 y * gain + 2 * p2 * x * y + p1 * (radius**2 + 2 * y * y),
@@ -133,22 +133,22 @@ class Camera:
         return self.distortion_model == "equidistant" or any(self.distortion)
 
     @property
-    def _terms(self) -> tuple[float, ...]:
+    def terms(self) -> tuple[float, ...]:
         return (*self.distortion, *[0.0] * 8)[:8]
 
     def _radial_gain(self, radius: np.ndarray) -> np.ndarray:
         if self.distortion_model == "equidistant":
-            k1, k2, k3, k4 = self._terms[:4]
+            k1, k2, k3, k4 = self.terms[:4]
             radius = np.maximum(radius, 1e-8)
             angle = np.arctan(radius)
             a2 = angle * angle
             return angle * (1 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4)))) / radius
-        k1, k2, _, _, k3, k4, k5, k6 = self._terms
+        k1, k2, _, _, k3, k4, k5, k6 = self.terms
         r2 = radius * radius
         return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
 
     @cached_property
-    def _largest_radius(self) -> float:
+    def largest_radius(self) -> float:
         """Beyond this a lens polynomial folds back, and would show unseen ground in the image."""
         radius = np.tan(np.radians(np.arange(0, 88, 0.1)))
         folding = np.flatnonzero(np.diff(radius * self._radial_gain(radius)) <= 0)

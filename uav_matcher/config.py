@@ -226,7 +226,8 @@ class RuntimeSettings(_Section):
         enum=["auto", "tensorrt", "cuda", "cpu"],
     )
     threads: int = _number(0, 0, 256, "CPU threads for the network and OpenCV; 0 for all cores.")
-    fp16: bool = _setting(True, "Let TensorRT use half precision.", type="boolean")
+    fp16: bool = _setting(True, "Half precision on a GPU.", type="boolean")
+    int8: bool = _setting(True, "8-bit integers on a CPU: three times as fast.", type="boolean")
     engine_cache: str = _setting(
         "~/.cache/uav_matcher", "The folder for TensorRT's engines.", type="string"
     )

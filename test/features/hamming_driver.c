@@ -15,8 +15,8 @@ int main(int argc, char **argv) {
     uint8_t *input = malloc((queries + codes) * bytes);
     int32_t *output = malloc(2 * queries * k * sizeof(int32_t));
     if (fread(input, bytes, queries + codes, stdin) != queries + codes) return 1;
-    hamming_nearest(atoi(argv[1]), input, queries, input + queries * bytes, codes, bytes, k, output,
-                    output + queries * k);
+    hamming_nearest(atoi(argv[1]), input, queries, input + queries * bytes, codes, bytes, bytes, k,
+                    output, output + queries * k);
     fwrite(output, sizeof(int32_t), 2 * queries * k, stdout);
     return 0;
 }

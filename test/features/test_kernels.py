@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 from uav_matcher.features import kernels
 
-FEATURES = ROOT / "uav_matcher" / "features"
+FEATURES = ROOT / "uav_matcher" / "features" / "native"
 needs_x86_emulator = pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"),
     reason="needs an x86-64 machine with qemu-user",

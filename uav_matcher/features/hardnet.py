@@ -1,6 +1,8 @@
 """HardNet through ONNX Runtime, on a provider that is known and never silently swapped."""
 
+import base64
 import logging
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +21,8 @@ _PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "cpu": "CPUExecutionProvider",
 }
-# One shape only, or TensorRT would rebuild its engine in flight. The CPU's fits its cache.
-_CPU_BATCH, _GPU_BATCH = 32, 512
+# One shape only, or TensorRT would rebuild its engine in flight. A last batch is padded to it.
+_CPU_BATCH, _GPU_BATCH = 16, 128
 
 _log = logging.getLogger(__name__)
 
@@ -57,33 +59,65 @@ class HardNet:
                 _log.warning("%s is installed but does not load; trying the next", provider)
 
     def _load(self, model: bytes, providers: list[str], runtime: RuntimeSettings) -> None:
+        self.provider = providers[0]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = runtime.threads
         # Spinning would take a core from the stages between batches.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         keys = [_PROVIDERS[name] for name in providers]
         settings = [tensorrt_options(model, runtime) if n == "tensorrt" else {} for n in providers]
-        self._session = onnxruntime.InferenceSession(
-            model, options, keys, settings, enable_fallback=0
+        # TensorRT makes its own half precision from the plain model.
+        wanted = {"cpu": runtime.int8 and "int8", "cuda": runtime.fp16 and "fp16"}.get(providers[0])
+        twin = twins(model).get(wanted) if wanted else None
+        session = onnxruntime.InferenceSession(
+            twin or model, options, keys, settings, enable_fallback=0
         )
-        self._session.disable_fallback()
-        if self._session.get_providers()[0] != keys[0]:
+        session.disable_fallback()
+        if session.get_providers()[0] != keys[0]:
             raise RuntimeError("the provider's libraries did not load")
-        self.provider = providers[0]
-        self._batch = _CPU_BATCH if self.provider == "cpu" else _GPU_BATCH
-        self._input = self._session.get_inputs()[0].name
+        self._batches = _Batches(session, on_gpu=self.provider != "cpu")
         # The first run allocates and, on a GPU, compiles: it must not fall on the first frame.
         if not np.isfinite(self(np.eye(PATCH_PX, dtype=np.float32)[None])).all():
             raise RuntimeError("its output is not finite")
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:
         descriptors = np.empty((len(patches), DESCRIPTOR_SIZE), np.float32)
-        batch = np.zeros((self._batch, 1, PATCH_PX, PATCH_PX), np.float32)
-        for start in range(0, len(patches), self._batch):
-            count = min(self._batch, len(patches) - start)
-            batch[:count, 0] = patches[start : start + count]
-            output = self._session.run(None, {self._input: batch})[0]
-            if output.shape != (self._batch, DESCRIPTOR_SIZE):
-                raise RuntimeError(f"it gives {output.shape[1:]} values a patch, not 128")
-            descriptors[start : start + count] = output[:count]
+        for start in range(0, len(patches), self._batches.size):
+            batch = np.s_[start : start + self._batches.size]
+            descriptors[batch] = self._batches.run(patches[batch])
         return descriptors
+
+
+def twins(model: bytes) -> dict[str, bytes]:
+    """The model at other precisions, as `train` stores them. Other makers' models have none."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, [_PROVIDERS["cpu"]])
+    entries = session.get_modelmeta().custom_metadata_map
+    return {name: base64.b64decode(entries[name]) for name in ("int8", "fp16") if name in entries}
+
+
+class _Batches(threading.local):
+    """Buffers of one fixed shape, bound to the session once. Each thread gets its own."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, on_gpu: bool) -> None:
+        self.size = _GPU_BATCH if on_gpu else _CPU_BATCH
+        self._patches = np.zeros((self.size, 1, PATCH_PX, PATCH_PX), np.float32)
+        self._descriptors = np.zeros((self.size, DESCRIPTOR_SIZE), np.float32)
+        wrap = onnxruntime.OrtValue.ortvalue_from_numpy
+        # On a CPU, the values share the arrays' memory.
+        self._input = wrap(self._patches, "cuda" if on_gpu else "cpu", 0)
+        self._session, self._binding, self._on_gpu = session, session.io_binding(), on_gpu
+        self._binding.bind_ortvalue_input(session.get_inputs()[0].name, self._input)
+        self._binding.bind_ortvalue_output(session.get_outputs()[0].name, wrap(self._descriptors))
+
+    def run(self, patches: np.ndarray) -> np.ndarray:
+        """The result holds until the next run."""
+        self._patches[: len(patches), 0] = patches
+        if self._on_gpu:
+            self._input.update_inplace(self._patches)
+            self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return self._descriptors[: len(patches)]

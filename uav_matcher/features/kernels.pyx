@@ -1,22 +1,48 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Stability voting, binary quantisation and Hamming search. All release the GIL."""
+"""Patch cutting, stability voting, binary quantisation and Hamming search. All release the GIL."""
 
 import numpy as np
 
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 
 
+cdef extern from "codes.h" nogil:
+    int CODES_MAX_SIZE
+    void quantise_one(const float *values, int size, int cuts, uint8_t *code)
+
+cdef extern from "cutting.h" nogil:
+    int PATCH_SIDE
+    ctypedef struct image_t:
+        const float *pixels
+        int width, height
+    void cut_patch(image_t image, const float *image_from_patch, float *patch)
+
 cdef extern from "hamming.h" nogil:
     int HAMMING_MAX_BYTES
     const char *hamming_path_name(int n)
     void hamming_nearest(int path, const uint8_t *queries, size_t query_count,
-                         const uint8_t *codes, size_t code_count, int width, int k,
-                         int32_t *index, int32_t *distance)
+                         const uint8_t *codes, size_t code_count, ptrdiff_t stride, int width,
+                         int k, int32_t *index, int32_t *distance)
 
 cdef extern from "voting.h" nogil:
     int VOTING_MAX_SIZE, VOTING_MAX_SCALES
     int voting_accumulate(const float *stack, int scales, size_t count, int size,
                           const int *quotas, int quota_count, int share_ties, float *votes)
+
+
+def cut_patches(image, image_from_patch):
+    """(n, 32, 32) of zero mean and unit variance, with 0 for no data, from matrices (n, 2, 3)."""
+    cdef const float[:, ::1] pixels = np.ascontiguousarray(image, np.float32)
+    cdef const float[:, ::1] matrices = np.ascontiguousarray(image_from_patch, np.float32).reshape(-1, 6)
+    cdef image_t source
+    source.pixels, source.width, source.height = &pixels[0, 0], pixels.shape[1], pixels.shape[0]
+    result = np.empty((matrices.shape[0], PATCH_SIDE, PATCH_SIDE), np.float32)
+    cdef float[:, :, ::1] patches = result
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(matrices.shape[0]):
+            cut_patch(source, &matrices[row, 0], &patches[row, 0, 0])
+    return result
 
 
 def vote_by_median(stack):
@@ -68,26 +94,15 @@ def quantise_median(descriptors):
 
 
 cdef _quantise(const float[:, ::1] descriptors, int cuts):
-    """Pack as `numpy.packbits` does, a value's highest cut first. A tie with a cut is below it."""
-    cdef int size = descriptors.shape[1], dimension, other, smaller, cut, bit
+    cdef int size = descriptors.shape[1]
     cdef Py_ssize_t row
-    cdef const float *values
-    result = np.zeros((descriptors.shape[0], (size * cuts + 7) // 8), np.uint8)
+    if not 1 <= size <= CODES_MAX_SIZE:
+        raise ValueError(f"a descriptor needs 1 to {CODES_MAX_SIZE} values")
+    result = np.empty((descriptors.shape[0], (size * cuts + 7) // 8), np.uint8)
     cdef uint8_t[:, ::1] codes = result
     with nogil:
         for row in range(descriptors.shape[0]):
-            values = &descriptors[row, 0]
-            bit = 0
-            for dimension in range(size):
-                # Ranking by counting has no branch, so it vectorises and beats a selection.
-                smaller = 0
-                for other in range(size):
-                    smaller += values[other] < values[dimension]
-                for cut in range(cuts, 0, -1):
-                    codes[row, bit >> 3] |= (
-                        (smaller * (cuts + 1) > cut * (size - 1)) << (7 - (bit & 7))
-                    )
-                    bit += 1
+            quantise_one(&descriptors[row, 0], size, cuts, &codes[row, 0])
     return result
 
 
@@ -102,7 +117,8 @@ def hamming_paths():
 def nearest(queries, codes, int k=2, path=None):
     """Indices and Hamming distances (queries × k) of the nearest codes; ties go to the first."""
     cdef const uint8_t[:, ::1] query_rows = np.ascontiguousarray(queries)
-    cdef const uint8_t[:, ::1] code_rows = np.ascontiguousarray(codes)
+    # A map's codes lie within larger records, and are read in place.
+    cdef const uint8_t[:, :] code_rows = codes if codes.strides[1] == 1 else codes.copy()
     cdef Py_ssize_t width = code_rows.shape[1], count = code_rows.shape[0]
     if query_rows.shape[1] != width or not 1 <= width <= HAMMING_MAX_BYTES:
         raise ValueError(f"queries and codes need one width of 1 to {HAMMING_MAX_BYTES} bytes")
@@ -116,5 +132,5 @@ def nearest(queries, codes, int k=2, path=None):
     cdef int32_t[:, ::1] index = indices, distance = distances
     with nogil:
         hamming_nearest(path_number, &query_rows[0, 0], query_rows.shape[0], &code_rows[0, 0],
-                        count, width, k, &index[0, 0], &distance[0, 0])
+                        count, code_rows.strides[0], width, k, &index[0, 0], &distance[0, 0])
     return indices, distances

@@ -8,7 +8,7 @@ import numpy as np
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.estimate import estimate
 from uav_matcher.localize.offsets import measure_offsets
-from uav_matcher.localize.pose import fit_pose, linearise
+from uav_matcher.localize.pose import fit_pose, misses_m
 
 _ROUNDS = 2
 # A cubic is not quite a hill, and the difference moves the camera unseen.
@@ -38,7 +38,7 @@ def finished(candidate: Candidate) -> Candidate:
     if not (agrees or last.prior.steep):
         return candidate
     covariance = last.covariance * (_HILL_VARIANCE if last.prior.steep else 1)
-    common_m2 = offsets.common_variance_m2(linearise(last.pose, offsets)[0])
+    common_m2 = offsets.common_variance_m2(misses_m(last.pose, offsets))
     floor_m = _RESAMPLING_PX * candidate.projector.reference.header.pixel_m
     covariance[:3, :3] += np.eye(3) * (common_m2 + floor_m**2)
     return replace(candidate, estimate=replace(last, covariance=covariance))

@@ -7,10 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from uav_matcher.localize import kernels
+
 _SEEDS, _GROUPS = 500, 8
 # One match's own scale and angle are only this good, as a share of the distance from it.
 _PROPOSAL_ERROR = 0.35
 _FEWEST_VOTES = 4
+# Among a group's best matches.
+_PAIRS = np.array(np.triu_indices(30, 1))
 
 
 def as_complex(points: np.ndarray) -> np.ndarray:
@@ -21,39 +25,39 @@ def agreeing_groups(
     seen: np.ndarray, mapped: np.ndarray, proposals: np.ndarray, tolerance: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each group's similarity and members. Matches come best first; `tolerance` is as `seen` is."""
-
-    def agree(similarity: np.ndarray, pivot: np.ndarray, image: np.ndarray) -> np.ndarray:
-        """Which matches roughly fit the similarities that take `pivot` to `image`."""
-        step = similarity * (seen - pivot)
-        slack = tolerance * np.abs(similarity) + _PROPOSAL_ERROR * np.abs(step)
-        return (np.abs(mapped - image - step) < slack) & alike(proposals, similarity)
-
-    seeds = np.s_[:_SEEDS, None]
-    groups = agree(proposals[seeds], seen[seeds], mapped[seeds])
+    matches = _table(seen, mapped, proposals)
+    by_part = np.ascontiguousarray(matches.T)
+    groups, sizes = kernels.agreeing(by_part, matches[:_SEEDS], tolerance, _PROPOSAL_ERROR, True)
     for _ in range(_GROUPS):
-        if not groups.size or (group := groups[groups.sum(axis=1).argmax()]).sum() < _FEWEST_VOTES:
+        if sizes.max(initial=0) < _FEWEST_VOTES:
             break
-        similarity, core = _consensus(seen, mapped, proposals, group, tolerance)
-        groups[:, agree(similarity, seen[core].mean(), mapped[core].mean())] = False
-        groups[:, core] = False
+        members = np.flatnonzero(groups[sizes.argmax()])
+        similarity, close = _consensus(matches[members], tolerance)
+        core = members[close]
+        model = _table(seen[core].mean(), mapped[core].mean(), similarity)
+        taken = kernels.agreeing(by_part, model, tolerance, _PROPOSAL_ERROR, True)[0][0]
+        taken[core] = True
+        sizes -= groups[:, taken].sum(axis=1, dtype=sizes.dtype)
+        groups[:, taken] = False
         if len(core) >= _FEWEST_VOTES:
             yield similarity, core
 
 
-def _consensus(
-    seen: np.ndarray, mapped: np.ndarray, proposals: np.ndarray, group: np.ndarray, tolerance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The similarity through two of a group that most others fit closely, and their indices."""
-    members = np.flatnonzero(group)
-    first, second = members[np.array(np.triu_indices(min(len(members), 30), 1))]
-    similarity = (mapped[second] - mapped[first]) / (seen[second] - seen[first] + 1e-6)
+def _table(seen: np.ndarray, mapped: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+    """(n, 6), as the kernel takes them."""
+    return np.array([seen, mapped, similarity], np.complex64).T.reshape(-1, 3).copy().view("f4")
+
+
+def _consensus(members: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The similarity through two of a group that most others fit closely, and which those are."""
+    pairs = _PAIRS[:, _PAIRS[1] < len(members)]
+    (seen, mapped, proposals), (seen_too, mapped_too, _) = members.view("c8")[pairs].swapaxes(1, 2)
+    similarity = (mapped_too - mapped) / (seen_too - seen + 1e-6)
     # A pair at odds with its own keypoints' scale and angle could collapse the frame to a point.
-    similarity = np.where(alike(similarity, proposals[first]), similarity, proposals[first])
-    step = similarity[:, None] * (seen[members] - seen[first, None])
-    miss = np.abs(mapped[members] - mapped[first, None] - step)
-    close = miss < tolerance * np.abs(similarity[:, None]) + 0.05 * np.abs(step)
-    best = close.sum(axis=1).argmax()
-    return similarity[best], members[close[best]]
+    similarity = np.where(alike(similarity, proposals), similarity, proposals)
+    models = _table(seen, mapped, similarity)
+    close, counts = kernels.agreeing(members.T.copy(), models, tolerance, 0.05, False)
+    return similarity[counts.argmax()], close[counts.argmax()]
 
 
 def alike(similarity: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The pipeline: one frame and what is known of it, to a fix or a named refusal."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from uav_matcher.localize.places import matched_again, places_by_grid, places_by
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
 from uav_matcher.localize.verify import Verifier
-from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
+from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, FrameSizes, looks_down, render
 from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
@@ -63,18 +64,11 @@ class Localizer:
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
 
-        # Undo motion blur. What looked like it may be a pattern on the ground, so the frame as
-        # taken gets a search too.
-        header, dense_grid = self.map.header, self.settings.localize.dense_grid
-        attempts = plan_attempts(frame.camera, prior, header, dense_grid)[: 1 if quick else None]
-        searches = [(frame, attempt) for attempt in attempts]
-        if (image := unsmeared(frame.image)) is not None:
-            sharp = Frame(image, frame.camera.resized(*image.shape[::-1]))
-            searches = [(sharp, attempt) for attempt in attempts] + searches[:1]
-
         candidates: list[Candidate] = []
         refusals: list[Refusal] = []
-        for version, attempt in searches:
+        by_keypoints = 0
+        for version, attempt in self._searches(frame, prior, quick):
+            by_keypoints += not attempt.sweep
             found = self._attempt(version, prior, attempt)
             if isinstance(found, Refusal):
                 refusals.append(found)
@@ -84,8 +78,8 @@ class Localizer:
             if beyond_doubt or isinstance(self.judge(candidates, prior), Candidate):
                 break
         # The grid takes any frame, even a blank one, so it is the keypoints that name the cause.
-        by_keypoints = max(sum(not attempt.sweep for _, attempt in searches), 1)
-        return refusals[0] if len(refusals) >= by_keypoints and not candidates else candidates
+        named = len(refusals) >= max(by_keypoints, 1)
+        return refusals[0] if named and not candidates else candidates
 
     def judge(self, candidates: list[Candidate], prior: Prior) -> Candidate | Refusal:
         return checks.judge(candidates, prior, self.map.header, self.settings.localize)
@@ -102,7 +96,21 @@ class Localizer:
         camera = frame.camera.resized(*frame.image.shape[::-1])
         return belief.as_fix(self.map, camera, candidate.inlier_rays, candidate.method)
 
-    def _attempt(self, frame: Frame, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
+    def _searches(
+        self, frame: Frame, prior: Prior, quick: bool
+    ) -> Iterator[tuple[FrameSizes, Attempt]]:
+        dense_grid, sizes = self.settings.localize.dense_grid, FrameSizes(frame)
+        first, *rest = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
+        # What looks like motion blur may be a pattern on the ground, so the frame as taken is first.
+        yield sizes, first
+        rest = [] if quick else rest
+        if (image := unsmeared(frame.image)) is not None:
+            sizes = FrameSizes(Frame(image, frame.camera.resized(*image.shape[::-1])))
+            rest = [first, *rest]
+        for attempt in rest:
+            yield sizes, attempt
+
+    def _attempt(self, frame: FrameSizes, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
         tiles = self.map.tiles_within(attempt.bounds_m)
         if not tiles:
             return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from uav_matcher.localize import kernels
 from uav_matcher.localize.blocks import BLOCK_PX, block_corners
-from uav_matcher.localize.channels import channels
 from uav_matcher.localize.view import View
 
 # Blocks that correlate less have changed, or lie too far off for a linear step.
@@ -73,15 +73,16 @@ def measure_offsets(view: View, picture: np.ndarray) -> Offsets | None:
     corners = block_corners(cv2.erode(shared, np.ones((7, 7), np.uint8), borderValue=0))
     if len(corners) < _FEWEST_BLOCKS:
         return None
-    seen, seen_slopes = _normalised_blocks(view.image, corners)
-    mapped, mapped_slopes = _normalised_blocks(picture, corners)
-    correlation = np.einsum("bp,bp->b", seen, mapped).astype(float)
-    drive = np.einsum("bip,bp->bi", seen_slopes + mapped_slopes, seen - mapped) / 2
-    # Between the two images, so that what only one of them shows cancels out.
-    crossed = (seen_slopes @ mapped_slopes.transpose(0, 2, 1)).astype(float)
+    # Both lose the same ground, or the data's border would pull on the blocks beside it.
+    seen = kernels.channels(view.image + 0 * picture)
+    mapped = kernels.channels(picture + 0 * view.image)
+    correlation, drive, crossed = kernels.compare_blocks(seen, mapped, corners)
+    if np.median(correlation) < _LEAST_MEDIAN_CORRELATION:
+        return None
+    # Slopes of one image against the other's, so that what only one of them shows cancels out.
     values, vectors = np.linalg.eigh((crossed + crossed.transpose(0, 2, 1)) / 2)
     usable = (correlation > _LEAST_CORRELATION) & (values[:, 1] > 0)
-    if usable.sum() < _FEWEST_BLOCKS or np.median(correlation) < _LEAST_MEDIAN_CORRELATION:
+    if usable.sum() < _FEWEST_BLOCKS:
         return None
     # Along a straight edge a block says next to nothing.
     values = np.maximum(values, 0.05 * values[:, 1:])
@@ -97,20 +98,6 @@ def measure_offsets(view: View, picture: np.ndarray) -> Offsets | None:
         _regions(centres_px),
         1 - float(np.median(correlation)),
     )
-
-
-def _normalised_blocks(image: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Blocks (n, values) of zero mean and unit length, and their slopes (n, 2, values)."""
-    layers, span = channels(image), np.arange(-1, BLOCK_PX + 1)
-    x, y = corners.T[:, :, None, None]
-    around = layers[y + span[:, None], x + span]
-    inside = around[:, 1:-1, 1:-1]
-    east = (around[:, 1:-1, 2:] - around[:, 1:-1, :-2]) / 2
-    north = (around[:, :-2, 1:-1] - around[:, 2:, 1:-1]) / 2
-    parts = np.stack([inside, east, north], axis=1)
-    parts = (parts - parts.mean(axis=(2, 3), keepdims=True)).reshape(len(corners), 3, -1)
-    parts /= np.linalg.norm(parts[:, :1], axis=2, keepdims=True) + 1e-6
-    return parts[:, 0], parts[:, 1:]
 
 
 def _regions(centres_px: np.ndarray) -> np.ndarray:

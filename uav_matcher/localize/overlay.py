@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_matcher.localize.pose import Pose
-from uav_matcher.localize.view import View, area_m2, footprint_m, looks_down, render
+from uav_matcher.localize.view import FrameSizes, View, area_m2, footprint_m, looks_down, render
 from uav_matcher.maps.grid import Window, coarsening
 from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.records import Frame
 
 _LARGEST_VIEW_PX = 400_000
 # In map pixels to a view pixel. A view that needs more comes from a fit that has run away.
@@ -20,7 +19,7 @@ Overlay = tuple[View, np.ndarray]
 
 @dataclass(frozen=True)
 class Projector:
-    frame: Frame
+    frame: FrameSizes
     reference: ReferenceMap
     # The usual height of the ground in view.
     ground_m: float
@@ -35,7 +34,7 @@ class Projector:
         if step > _COARSEST_STEP:
             return None
         window = Window.covering(bounds_m, pixel_m * step)
-        heights_m = self.reference.heights_m(*np.meshgrid(*window.axes_m()))
+        heights_m = self.reference.terrain_m(window)
         return render(self.frame, pose, window, heights_m), self.reference.picture(window)
 
     def agl_m(self, pose: Pose) -> float:

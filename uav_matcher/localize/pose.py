@@ -1,12 +1,13 @@
 """The camera's pose from rays and evidence of where they hit the ground, with its covariance."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from uav_matcher.geodesy import map_from_camera
-from uav_matcher.localize import relief
+from uav_matcher.localize import kernels, relief
 
 _STEPS_PER_STAGE = 3
 # A step's squared length in sigmas at which a stage ends, and the backward slope that shortens it.
@@ -18,6 +19,7 @@ RELIEF = slice(10, _PARAMETERS)
 USUAL_STRETCH = 0.005
 # A value this many sigmas from the expected one starts to be believed at face value.
 _TAIL_SIGMAS = 2.0
+_FREE_SIGMA = 3e4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Pose:
     relief: np.ndarray = field(default_factory=lambda: np.zeros(relief.TERMS))
 
     @property
+    def parameters(self) -> np.ndarray:
+        parts = self.position_m, self.angles_rad, self.slope, self.stretch, self.relief
+        return np.concatenate(parts, dtype=float)
+
+    @property
     def map_from_camera(self) -> np.ndarray:
         return map_from_camera(*self.angles_rad)
 
@@ -46,12 +53,11 @@ class Pose:
 
     def offsets_m(self, points_m: np.ndarray) -> np.ndarray:
         """From the camera to the ground at map points (n, 3)."""
-        dtype = points_m.dtype
-        on_map_m = points_m - self.position_m.astype(dtype)
-        offsets_m = on_map_m @ self.ground_from_map.T.astype(dtype)
+        on_map_m = points_m - self.position_m
+        offsets_m = on_map_m @ self.ground_from_map.T
         if self.relief.any():
             east, north, drop_m = in_heights(on_map_m)
-            offsets_m[:, 2] += drop_m * (relief.terms(east, north) @ self.relief.astype(dtype))
+            offsets_m[:, 2] += drop_m * (relief.terms(east, north) @ self.relief)
         return offsets_m
 
 
@@ -96,44 +102,37 @@ class PosePrior:
         near = np.abs(pose.angles_rad[1:] - self.tilt_rad) < 3 * self.usual_tilt_rad
         return bool((given & near).all())
 
-    def pull(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        """As `Evidence.pull`, over the parameters. Heavy tails let clear evidence through."""
-        offsets = np.r_[pose.angles_rad[1:] - self.tilt_rad, pose.slope, pose.stretch, pose.relief]
-        bend = self.slope_sigma * relief.USUAL_SHARES
-        sigmas = np.r_[self.usual_tilt_rad, [self.slope_sigma] * 2, [USUAL_STRETCH] * 2, bend]
-        # Position and yaw are free.
-        weights = np.r_[np.full(4, 1e-9), 1 / (sigmas**2 + (offsets / _TAIL_SIGMAS) ** 2)]
-        return weights * np.r_[np.zeros(4), offsets], np.diag(weights)
+    @cached_property
+    def means_and_sigmas(self) -> np.ndarray:
+        """(2, parameters). Position and yaw are free."""
+        table = np.zeros((2, _PARAMETERS))
+        table[1, :4] = _FREE_SIGMA
+        table[:, 4:6] = self.tilt_rad, self.usual_tilt_rad
+        table[1, _SLOPE], table[1, STRETCH] = self.slope_sigma, USUAL_STRETCH
+        table[1, RELIEF] = self.slope_sigma * relief.USUAL_SHARES
+        return table
 
 
 def fit_pose(pose: Pose, evidence: Evidence, prior: PosePrior, blurs: tuple[float, ...]) -> Pose:
     """Gauss-Newton in stages, each on a sharper cost than the last."""
+    at = pose.parameters
     for blur in blurs:
-        gradient, curvature = _normal_equations(pose, evidence, prior, blur)
-        for _ in range(_STEPS_PER_STAGE):
-            step = -np.linalg.lstsq(curvature, gradient, rcond=1e-14)[0]
-            fall = -gradient @ step
+        gradient, curvature = _normal_equations(at, evidence, prior, blur)
+        free = len(gradient)
+        for left in reversed(range(_STEPS_PER_STAGE)):
+            step = kernels.newton_step(gradient, curvature)
+            fall = -gradient.dot(step[:free])
             if fall < _CONVERGED:
-                pose = _moved(pose, step)
+                at = at + step
                 break
-            gradient, curvature = _normal_equations(_moved(pose, step), evidence, prior, blur)
+            gradient, curvature = _normal_equations(at + step, evidence, prior, blur)
             # Away from its peak a block has little curvature, so a step can far overshoot.
-            if (rise := gradient @ step) > _OVERSHOOT * fall:
+            if (rise := gradient.dot(step[:free])) > _OVERSHOOT * fall:
                 step *= fall / (fall + rise)
-                gradient, curvature = _normal_equations(_moved(pose, step), evidence, prior, blur)
-            pose = _moved(pose, step)
-    return pose
-
-
-def _moved(pose: Pose, step: np.ndarray) -> Pose:
-    step = np.pad(step, (0, _PARAMETERS - len(step)))
-    return Pose(
-        pose.position_m + step[_POSITION],
-        pose.angles_rad + step[_ANGLES],
-        pose.slope + step[_SLOPE],
-        pose.stretch + step[STRETCH],
-        pose.relief + step[RELIEF],
-    )
+                if left:
+                    gradient, curvature = _normal_equations(at + step, evidence, prior, blur)
+            at = at + step
+    return Pose(at[_POSITION], at[_ANGLES], at[_SLOPE], at[STRETCH], at[RELIEF])
 
 
 def pose_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
@@ -151,28 +150,9 @@ def lean_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndar
     return np.outer(shift, shift)
 
 
-def linearise(pose: Pose, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """How far east and north (n, 2) of its point each ray hits, and the Jacobian (n, 2, 17)."""
-    rays = evidence.rays @ pose.map_from_camera.T
-    offsets_m = pose.offsets_m(evidence.points_m)
-    east_m, north_m, _ = (evidence.points_m - pose.position_m).T
-    # A ray above the horizon is held just below it, where it misses by far.
-    descent = np.minimum(rays[:, 2:], -1e-3)
-    run = rays[:, :2] / descent
-
-    jacobian = np.empty((len(rays), 2, _PARAMETERS))
-    east, north, drop_m = in_heights(evidence.points_m - pose.position_m)
-    terms, slopes = relief.terms(east, north), relief.term_slopes(east, north) @ pose.relief
-    lift = slopes[:, 0] * east + slopes[:, 1] * north - terms @ pose.relief
-    rise = pose.ground_from_map[2] + np.c_[slopes, lift]
-    jacobian[:, :, _POSITION] = pose.ground_from_map[:2] - run[:, :, None] * rise[:, None]
-    jacobian[:, :, RELIEF] = run[:, :, None] * (drop_m[:, None] * terms)[:, None]
-    turned = np.cross(_rotation_axes(pose), rays[:, None]).transpose(0, 2, 1)
-    reach = (offsets_m[:, 2:] / descent)[:, :, None]
-    jacobian[:, :, _ANGLES] = reach * (turned[:, :2] - run[:, :, None] * turned[:, 2:])
-    jacobian[:, :, _SLOPE] = run[:, :, None] * np.c_[east_m, north_m][:, None]
-    jacobian[:, :, STRETCH] = np.array([[-east_m, north_m], [-north_m, -east_m]]).T
-    return run * offsets_m[:, 2:] - offsets_m[:, :2], jacobian
+def misses_m(pose: Pose, evidence: Evidence) -> np.ndarray:
+    """How far east and north (n, 2) of its point each ray hits."""
+    return kernels.linearise(pose.parameters, evidence.rays, evidence.points_m, RELIEF.start)[0]
 
 
 def in_heights(offsets_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -183,21 +163,19 @@ def in_heights(offsets_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 def parameter_covariance(pose: Pose, evidence: Evidence, prior: PosePrior) -> np.ndarray:
     # A floor on the curvature gives what nothing constrains a huge variance, not an error.
-    values, vectors = np.linalg.eigh(_normal_equations(pose, evidence, prior.unleaning, 1)[1])
+    curvature = _normal_equations(pose.parameters, evidence, prior.unleaning, 1)[1]
+    values, vectors = np.linalg.eigh(curvature)
     return vectors / np.maximum(values, 1e-9) @ vectors.T
 
 
 def _normal_equations(
-    pose: Pose, evidence: Evidence, prior: PosePrior, blur: float
+    parameters: np.ndarray, evidence: Evidence, prior: PosePrior, blur: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    misses_m, jacobian = linearise(pose, evidence)
-    gradients, curvatures = evidence.pull(misses_m, blur)
-    gradient, curvature = prior.pull(pose)
-    rows = jacobian.reshape(-1, _PARAMETERS).T
-    gradient += rows @ gradients.ravel()
-    curvature += rows @ (curvatures @ jacobian).reshape(-1, _PARAMETERS)
-    free = slice(_PARAMETERS if prior.bends else RELIEF.start)
-    return gradient[free], curvature[free, free]
+    free = _PARAMETERS if prior.bends else RELIEF.start
+    misses, jacobian = kernels.linearise(parameters, evidence.rays, evidence.points_m, free)
+    return kernels.normal_equations(
+        jacobian, *evidence.pull(misses, blur), parameters, prior.means_and_sigmas, _TAIL_SIGMAS
+    )
 
 
 def _rotation_axes(pose: Pose) -> np.ndarray:

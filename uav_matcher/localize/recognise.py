@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from uav_matcher.features.hardnet import HardNet
-from uav_matcher.features.patches import cut_patches, fill_holes, patch_axes
+from uav_matcher.features.patches import cut_patches, patch_axes
 from uav_matcher.localize.view import View
 
 _PIECE_PX = 28
@@ -87,7 +87,7 @@ def recognise_pieces(
 
     def look(side_px: int, angle_rad: float) -> np.ndarray:
         axes = patch_axes(np.full(len(xy_px), side_px), np.full(len(xy_px), angle_rad))
-        seen, mapped = (network(fill_holes(cut_patches([grey], xy_px, axes))) for grey in greys)
+        seen, mapped = (network(cut_patches([grey], xy_px, axes)) for grey in greys)
         return seen @ mapped.T
 
     # Overlapping pieces are not separate witnesses.

@@ -12,7 +12,7 @@ from uav_matcher.features.hardnet import HardNet
 from uav_matcher.geodesy import camera_angles
 from uav_matcher.localize.blocks import correlate_blocks
 from uav_matcher.localize.candidate import Candidate
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, misses_m
 from uav_matcher.localize.recognise import glance
 from uav_matcher.localize.rough import DIRECTIONS, CodeMatches, pose_at_tilt
 
@@ -63,7 +63,7 @@ def _nudged(candidate: Candidate, prior: PosePrior) -> Iterator[tuple[float, Pos
         start, _ = pose_at_tilt(pieces, np.arange(len(pieces.rays)), tilt_rad)
         pose = fit_pose(start, blocks, replace(prior, tilt_rad=tilt_rad), (3, 1.7))
         if math.dist(pose.position_m[:2], view.pose.position_m[:2]) > same_m:
-            yield blocks.log_odds(linearise(pose, blocks)[0]), pose
+            yield blocks.log_odds(misses_m(pose, blocks)), pose
 
 
 def _recognised(candidate: Candidate) -> CodeMatches:

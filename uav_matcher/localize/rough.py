@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uav_matcher.geodesy import map_from_camera
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise
+from uav_matcher.localize import kernels
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, misses_m
 
 _INLIER_SIGMAS = 2.5
 # Overlapping patches err together, so beyond this many, matches add no precision.
@@ -38,7 +39,7 @@ class CodeMatches:
         return weights[:, None] * misses_m, weights[:, None, None] * np.eye(2)
 
     def inliers(self, pose: Pose) -> "CodeMatches":
-        miss_m = np.linalg.norm(linearise(pose, self)[0], axis=1)
+        miss_m = np.linalg.norm(misses_m(pose, self), axis=1)
         return self[miss_m < _INLIER_SIGMAS * self.sigma_m]
 
 
@@ -76,17 +77,8 @@ def pose_at_tilt(
     east, north, up = map_from_camera(0, *tilt_rad) @ matches.rays.T
     seen = (east + 1j * north) / np.maximum(-up, 0.05)
     mapped = matches.points_m[:, 0] + 1j * matches.points_m[:, 1]
-    near = np.isin(np.arange(len(seen)), core)
-    for _ in range(4):
-        basis = near if near.sum() >= 3 else core
-        pivot, image = seen[basis].mean(), mapped[basis].mean()
-        arms = seen[basis] - pivot
-        similarity = np.vdot(arms, mapped[basis] - image) / (np.vdot(arms, arms).real + 1e-12)
-        step = similarity * (seen - pivot)
-        near = np.abs(mapped - image - step) < _INLIER_SIGMAS * matches.sigma_m + 0.08 * np.abs(
-            step
-        )
-    nadir = image - similarity * pivot
+    tolerance_m = _INLIER_SIGMAS * matches.sigma_m
+    similarity, nadir, near = kernels.grow_similarity(seen, mapped, core, tolerance_m, 0.08, 4)
     up_m = np.median(matches.points_m[core, 2]) + abs(similarity)
     return Pose(
         np.array([nadir.real, nadir.imag, up_m]), np.r_[-np.angle(similarity), tilt_rad]

@@ -69,19 +69,20 @@ class Searcher:
         return _matches(view, probes, landmarks, np.where(kept, cosines, np.nan))
 
     def _shortlists(self, codes: np.ndarray, layer: str, tiles: list[Tile]) -> np.ndarray:
-        """Each code's nearest landmarks. The map is scanned in parts, so memory does not grow."""
-        landmarks = self.reference.landmarks(layer, [])[None].repeat(len(codes), axis=0)
-        distances = np.empty(landmarks.shape, np.int32)
+        """Each code's nearest landmarks. The map is read and scanned in parts, never held whole."""
+        nothing = self.reference.landmarks(layer, [])
+        # As plain bytes, records are copied many times faster than field by field.
+        opaque = np.dtype((np.void, nothing.itemsize))
+        found = [np.empty((len(codes), 0), opaque)]
+        distances = [np.empty((len(codes), 0), np.int32)]
         for start in range(0, len(tiles), _TILES_PER_SCAN):
             part = self.reference.landmarks(layer, tiles[start : start + _TILES_PER_SCAN])
             if len(part) and len(codes):
                 index, distance = kernels.nearest(codes, part["code"], min(SHORTLIST, len(part)))
-                landmarks = np.hstack([landmarks, part[index]])
-                distances = np.hstack([distances, distance])
-                best = np.argsort(distances, axis=1, kind="stable")[:, :SHORTLIST]
-                landmarks = np.take_along_axis(landmarks, best, axis=1)
-                distances = np.take_along_axis(distances, best, axis=1)
-        return landmarks
+                found.append(part.view(opaque)[index])
+                distances.append(distance)
+        best = np.argsort(np.hstack(distances), axis=1, kind="stable")[:, :SHORTLIST]
+        return np.take_along_axis(np.hstack(found), best, axis=1).view(nothing.dtype)
 
 
 def _matches(

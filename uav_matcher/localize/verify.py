@@ -13,7 +13,7 @@ from uav_matcher.localize.finish import finished
 from uav_matcher.localize.margin import margin_points
 from uav_matcher.localize.overlay import Overlay, Projector
 from uav_matcher.localize.places import Place
-from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, linearise
+from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, misses_m
 from uav_matcher.localize.recognise import Recognition, recognise
 from uav_matcher.localize.restarts import restart
 from uav_matcher.localize.rough import rough_poses
@@ -79,7 +79,7 @@ class Verifier:
         if len(inliers) < LEAST_INLIERS:
             inliers = self.place.matches.inliers(result.pose).rays
         margin = margin_points(view, picture, recognition)
-        fit = blocks.log_odds(linearise(view.pose, blocks)[0])
+        fit = blocks.log_odds(misses_m(view.pose, blocks))
         found = Candidate(
             result, view, recognition, margin, fit, inliers, self.place.method, self.projector
         )

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from uav_matcher.camera import Camera
+from uav_matcher.localize import kernels
 from uav_matcher.localize.pose import Pose
 from uav_matcher.maps.grid import Bounds, Window
 from uav_matcher.records import Frame
@@ -15,6 +16,7 @@ from uav_matcher.records import Frame
 # Ground seen further from the vertical than this shows walls, not what a map shows.
 MAX_OFF_NADIR_DEG = 65
 _MAX_RUN = math.tan(math.radians(MAX_OFF_NADIR_DEG))
+_SIZES_PER_HALVING = 3
 
 
 @dataclass(frozen=True)
@@ -58,29 +60,44 @@ def area_m2(bounds: Bounds) -> float:
     return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
 
 
-def render(frame: Frame, pose: Pose, window: Window, heights_m: np.ndarray) -> View:
-    east_m, north_m = (axis.astype(np.float32) for axis in window.axes_m())
-    points_m = np.dstack([*np.meshgrid(east_m, north_m), heights_m])
-    offsets_m = pose.offsets_m(points_m.reshape(-1, 3)).reshape(points_m.shape)
-    drop_m = -offsets_m[..., 2]
-    usable = np.hypot(offsets_m[..., 0], offsets_m[..., 1]) < _MAX_RUN * drop_m
-    if not usable.any():
-        return View(np.full(usable.shape, np.nan, np.float32), window, pose, heights_m)
+class FrameSizes:
+    """A frame, and the smaller copies of it that its views have needed so far."""
 
+    def __init__(self, frame: Frame) -> None:
+        self.camera = frame.camera.resized(*frame.image.shape[::-1])
+        image = frame.image if frame.image.dtype == np.uint8 else frame.image.astype(np.float32)
+        self._halvings = [image]
+        self._shrunk: dict[int, Frame] = {}
+
+    def near(self, focal_px: float) -> Frame:
+        """As floats, at about this focal length, but never enlarged."""
+        steps = max(round(_SIZES_PER_HALVING * math.log2(self.camera.fx_px / focal_px)), 0)
+        if steps not in self._shrunk:
+            halvings, rest = divmod(steps, _SIZES_PER_HALVING)
+            # OpenCV halves many times faster than it shrinks by any other factor.
+            while len(self._halvings) <= halvings:
+                self._halvings.append(_shrunk(self._halvings[-1], 2))
+            image = _shrunk(self._halvings[halvings], 2 ** (rest / _SIZES_PER_HALVING))
+            camera = self.camera.resized(*image.shape[::-1])
+            self._shrunk[steps] = Frame(image.astype(np.float32), camera)
+        return self._shrunk[steps]
+
+
+def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
+    size_px = [max(round(side / factor), 8) for side in image.shape[::-1]]
+    return cv2.resize(image, size_px, interpolation=cv2.INTER_AREA)
+
+
+def render(frame: FrameSizes, pose: Pose, window: Window, heights_m: np.ndarray) -> View:
+    drops_m = pose.position_m[2] - heights_m[::8, ::8]
+    drop_m = drops_m[drops_m > 0].mean() if (drops_m > 0).any() else 1.0
     # Averaging down to a little finer than the view first keeps the warp from aliasing.
     tilt_cosine = max(-pose.map_from_camera[2, 2], 0.5)
-    focal_px = 1.2 * float(drop_m[usable].mean()) / window.pixel_m / tilt_cosine
-    scale = min(focal_px / frame.camera.fx_px * frame.camera.width_px / frame.image.shape[1], 1)
-    size_px = [max(round(side * scale), 8) for side in frame.image.shape[::-1]]
-    image = frame.image if frame.image.dtype == np.uint8 else frame.image.astype(np.float32)
-    small = cv2.resize(image, size_px, interpolation=cv2.INTER_AREA).astype(np.float32)
-
-    rays = offsets_m.reshape(-1, 3) @ pose.map_from_camera.astype(np.float32)
-    x, y = frame.camera.resized(*size_px).project(rays.reshape(offsets_m.shape))
-    seen = usable & (x >= 0) & (x <= size_px[0] - 1) & (y >= 0) & (y <= size_px[1] - 1)
-    x, y = (np.where(seen, values, 0).astype(np.float32) for values in (x, y))
-    image = cv2.remap(small, x, y, cv2.INTER_LINEAR)
-    image[~(seen & np.isfinite(image))] = np.nan
+    small = frame.near(1.2 * float(drop_m) / window.pixel_m / tilt_cosine)
+    west_m, north_m = window.east_north_m(np.zeros(2))
+    image = kernels.render(
+        small.image, small.camera, pose.parameters, west_m, north_m, window.pixel_m, heights_m, _MAX_RUN
+    )
     return View(image, window, pose, heights_m)
 
 

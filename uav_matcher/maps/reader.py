@@ -25,6 +25,8 @@ from uav_matcher.maps.grid import TILE_PX, Bounds, Tile, Window, coarsening
 
 # A decoded picture takes 1 MB.
 _CACHED_PICTURES = 36
+# A tile of landmarks takes a quarter of that.
+_CACHED_LANDMARK_TILES = 96
 _LARGEST_TERRAIN_SIDE = 1024
 
 
@@ -37,6 +39,7 @@ class ReferenceMap:
         self.header, self.format_version = self._file.header, self._file.format_version
         self.tiles = sorted(tile for layer, tile in self._file.sizes if layer == PICTURE)
         self._tile_picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
+        self._tile_landmarks = lru_cache(_CACHED_LANDMARK_TILES)(self._file.get)
 
     @property
     def model(self) -> bytes:
@@ -65,12 +68,18 @@ class ReferenceMap:
 
     def landmarks(self, layer: str, tiles: list[Tile]) -> np.ndarray:
         """Records of `landmark_dtype`."""
-        blobs = (self._file.get(layer, tile) for tile in tiles)
+        blobs = (self._tile_landmarks(layer, tile) for tile in tiles)
         return np.frombuffer(b"".join(blobs), self._dtype(layer))
 
     def picture(self, window: Window) -> np.ndarray:
         """Grey, NaN for no data. The window's pixel is the map's times a power of two up to 512."""
         return self._mosaic(window, PICTURE, self._tile_picture)
+
+    def terrain_m(self, window: Window) -> np.ndarray:
+        """`heights_m` at every pixel."""
+        if not self.header.has_terrain:
+            return np.zeros((window.height, window.width), np.float32)
+        return self.heights_m(*np.meshgrid(*window.axes_m()))
 
     def heights_m(self, east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:
         """The terrain at points in 2D arrays: 0 on a map without one, NaN beyond its edge."""
@@ -107,7 +116,8 @@ class ReferenceMap:
         mosaic = np.full((window.height, window.width), np.nan, np.float32)
         for tile in window.tiles(side):
             if (layer, tile) in self._file.sizes:
-                image = cv2.resize(read(tile), (side, side), interpolation=cv2.INTER_AREA)
+                if len(image := read(tile)) != side:
+                    image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
                 left, top = tile[0] * side - window.column, tile[1] * side - window.row
                 part = image[
                     max(-top, 0) : window.height - top, max(-left, 0) : window.width - left

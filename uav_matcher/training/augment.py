@@ -8,7 +8,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from uav_matcher.features.patches import PATCH_PX, fill_holes
+from uav_matcher.features.patches import PATCH_PX
+from uav_matcher.training.raw_patches import fill_holes
 from uav_matcher.files import decode_grey
 
 _RAMP = np.linspace(-1, 1, PATCH_PX, dtype=np.float32)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uav_matcher.features.patches import PATCH_PX, SIDE_PER_SIZE, cut_patches, patch_axes
+from uav_matcher.features.patches import PATCH_PX, SIDE_PER_SIZE, patch_axes
+from uav_matcher.training.raw_patches import raw_patches
 from uav_matcher.training.augment import degrade
 from uav_matcher.training.sites import FEWEST_POINTS, SMALLEST_SCALE, Site, Sites
 
@@ -80,7 +81,7 @@ class PatchPairs:
         for date in dates:
             shift, warp = self._framing_error(multiple, rng)
             xy_px = points.xy_px + (axes @ shift)[:, :, 0]
-            views.append(cut_patches(site.pyramids[date], xy_px, axes @ warp))
+            views.append(raw_patches(site.pyramids[date], xy_px, axes @ warp))
         return *views, points.xy_px, side_px
 
     def _framing_error(

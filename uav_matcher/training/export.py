@@ -11,6 +11,7 @@ import torch
 from uav_matcher.features.patches import PATCH_PX
 from uav_matcher.files import check_output, replacing
 from uav_matcher.training.network import HardNet
+from uav_matcher.training.twins import with_twins
 
 
 def save_onnx(network: HardNet, output: Path) -> None:
@@ -37,4 +38,4 @@ def save_onnx(network: HardNet, output: Path) -> None:
     (exported,) = session.run(None, {"patches": patches.numpy()})
     np.testing.assert_allclose(exported, expected, atol=1e-4, equal_nan=False)
     with replacing(output) as partial:
-        partial.write_bytes(model.getvalue())
+        partial.write_bytes(with_twins(model.getvalue()))

@@ -3,7 +3,7 @@
  * Each path names its own instruction set, so the file needs no -march and runs on any CPU. */
 #include "hamming.h"
 
-#include <string.h>
+#include "simd.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -14,7 +14,6 @@
 #define LANES 16
 #define MAX_WORDS (HAMMING_MAX_BYTES / 4)
 #define CHUNK_WORDS 6144 /* 24 KiB stays in the first-level cache while every query scans it. */
-#define INLINE static inline __attribute__((always_inline))
 
 typedef struct {
     uint32_t blocks[CHUNK_WORDS] __attribute__((aligned(64)));
@@ -92,12 +91,26 @@ DEFINE_SCAN(portable, )
 #define AVX512 __attribute__((target("avx512f,avx512vpopcntdq")))
 AVX512 INLINE int block_avx512(const uint32_t *block, const uint32_t *query, int words,
                                int32_t limit, int32_t *distances) {
-    __m512i sums = _mm512_setzero_si512();
-    for (int word = 0; word < words; word++) {
-        __m512i bits = _mm512_xor_si512(_mm512_load_si512(block + word * LANES),
-                                        _mm512_set1_epi32((int)query[word]));
-        sums = _mm512_add_epi32(sums, _mm512_popcnt_epi32(bits));
-    }
+    __m512i bits[MAX_WORDS], sums = _mm512_setzero_si512();
+    for (int word = 0; word < words; word++)
+        bits[word] = _mm512_xor_si512(_mm512_load_si512(block + word * LANES),
+                                      _mm512_set1_epi32((int)query[word]));
+    if (words == 8) {
+        /* Full adders leave three words of twos and two of ones to count, in place of eight. Each
+         * adder's sum was folded into the codes beforehand, and its carry takes one instruction. */
+        enum { CARRY_FROM_SUM = 0xd4 };
+        static const int adders[3][3] = {{0, 1, 2}, {3, 4, 5}, {2, 5, 7}};
+        for (int k = 0; k < 3; k++) {
+            const int *in = adders[k];
+            __m512i twos = _mm512_popcnt_epi32(
+                _mm512_ternarylogic_epi32(bits[in[0]], bits[in[1]], bits[in[2]], CARRY_FROM_SUM));
+            sums = _mm512_add_epi32(sums, twos);
+        }
+        __m512i ones = _mm512_add_epi32(_mm512_popcnt_epi32(bits[6]), _mm512_popcnt_epi32(bits[7]));
+        sums = _mm512_add_epi32(_mm512_add_epi32(sums, sums), ones);
+    } else
+        for (int word = 0; word < words; word++)
+            sums = _mm512_add_epi32(sums, _mm512_popcnt_epi32(bits[word]));
     if (!_mm512_cmplt_epi32_mask(sums, _mm512_set1_epi32(limit))) return 0;
     _mm512_storeu_si512(distances, sums);
     return 1;
@@ -153,6 +166,7 @@ DEFINE_SCAN(neon, )
 typedef struct {
     const char *name;
     scan_fn *scan;
+    int folds;
 } path_t;
 
 static path_t nth_path(int n) {
@@ -160,7 +174,7 @@ static path_t nth_path(int n) {
     int count = 0;
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vpopcntdq"))
-        paths[count++] = (path_t){"avx512", scan_avx512};
+        paths[count++] = (path_t){"avx512", scan_avx512, 1};
     if (__builtin_cpu_supports("avx2")) paths[count++] = (path_t){"avx2", scan_avx2};
 #elif defined(__aarch64__)
     paths[count++] = (path_t){"neon", scan_neon};
@@ -171,16 +185,24 @@ static path_t nth_path(int n) {
 
 const char *hamming_path_name(int n) { return nth_path(n).name; }
 
-static void load_words(uint32_t words[MAX_WORDS], const uint8_t *code, int bytes) {
+INLINE void load_words(uint32_t words[MAX_WORDS], const uint8_t *code, int bytes, int folded) {
     words[(bytes - 1) / 4] = 0;
-    memcpy(words, code, (size_t)bytes);
+    if (bytes == 32) memcpy(words, code, 32);
+    else memcpy(words, code, (size_t)bytes);
+    if (folded) {
+        words[2] ^= words[0] ^ words[1];
+        words[5] ^= words[3] ^ words[4];
+        words[7] ^= words[2] ^ words[5];
+    }
 }
 
 void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
-                     size_t code_count, int bytes, int k, int32_t *index, int32_t *distance) {
+                     size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
+                     int32_t *distance) {
     scan_fn *scan = nth_path(path).scan;
     chunk_t chunk = {.words = (bytes + 3) / 4};
     const size_t capacity = (size_t)(CHUNK_WORDS / (chunk.words * LANES) * LANES);
+    const int folded = nth_path(path).folds && chunk.words == 8;
     uint32_t words[MAX_WORDS];
 
     for (size_t slot = 0; slot < query_count * k; slot++) distance[slot] = INT32_MAX;
@@ -189,11 +211,11 @@ void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const
         chunk.count = (int)(code_count - first < capacity ? code_count - first : capacity);
         for (int code = 0; code < chunk.count; code++) {
             uint32_t *lane = chunk.blocks + code / LANES * LANES * chunk.words + code % LANES;
-            load_words(words, codes + (first + code) * bytes, bytes);
+            load_words(words, codes + (ptrdiff_t)(first + code) * stride, bytes, folded);
             for (int word = 0; word < chunk.words; word++) lane[word * LANES] = words[word];
         }
         for (size_t query = 0; query < query_count; query++) {
-            load_words(words, queries + query * bytes, bytes);
+            load_words(words, queries + query * bytes, bytes, folded);
             scan(&chunk, words, (nearest_t){index + query * k, distance + query * k, k});
         }
     }

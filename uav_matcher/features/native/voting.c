@@ -2,21 +2,14 @@
  * and a sorting network ranks them all at once, in plain loops that the compiler vectorises. */
 #include "voting.h"
 
-#include <math.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "simd.h"
 
 #define LANES 16
 #define EACH_LANE _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++)
 /* Batcher's network for 128 values has 1,471. */
 #define MOST_EXCHANGES 1471
-
-#if defined(__x86_64__)
-#define FOR_EACH_CPU __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define FOR_EACH_CPU
-#endif
 
 typedef float lanes_t[LANES];
 
