@@ -67,11 +67,14 @@ def shifted(lat: float, lon: float, east_m: float, north_m: float) -> tuple[floa
 def map_from_camera(yaw_rad: float, pitch_rad: float, roll_rad: float) -> np.ndarray:
     """From nadir and north-up: yaw clockwise, pitch toward the image's top, roll to its right."""
     angles = np.array([yaw_rad, pitch_rad, roll_rad])
-    (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
-    yaw = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
-    pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
-    roll = np.array([[cr, 0, sr], [0, 1, 0], [-sr, 0, cr]])
-    return _MAP_FROM_NADIR @ yaw @ pitch @ roll
+    (cy, cp, cr), (sy, sp, sr) = np.cos(angles).tolist(), np.sin(angles).tolist()
+    return np.array(
+        [
+            [cy * cr - sy * sp * sr, -sy * cp, cy * sr + sy * sp * cr],
+            [-sy * cr - cy * sp * sr, -cy * cp, cy * sp * cr - sy * sr],
+            [cp * sr, -sp, -cp * cr],
+        ]
+    )
 
 
 def from_quaternion(x: float, y: float, z: float, w: float) -> np.ndarray | None:

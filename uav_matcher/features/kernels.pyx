@@ -20,7 +20,7 @@ cdef extern from "cutting.h" nogil:
 cdef extern from "hamming.h" nogil:
     int HAMMING_MAX_BYTES
     const char *hamming_path_name(int n)
-    void hamming_nearest(int path, const uint8_t *queries, size_t query_count,
+    int hamming_nearest(int path, const uint8_t *queries, size_t query_count,
                          const uint8_t *codes, size_t code_count, ptrdiff_t stride, int width,
                          int k, int32_t *index, int32_t *distance)
 
@@ -126,11 +126,14 @@ def nearest(queries, codes, int k=2, path=None):
         raise ValueError(f"cannot find {k} nearest among {count} codes")
     if path is not None and path not in hamming_paths():
         raise ValueError(f"this CPU runs {hamming_paths()}, not {path!r}")
-    cdef int path_number = 0 if path is None else hamming_paths().index(path)
+    cdef int path_number = 0 if path is None else hamming_paths().index(path), done
 
     indices, distances = np.empty((2, query_rows.shape[0], k), np.int32)
     cdef int32_t[:, ::1] index = indices, distance = distances
     with nogil:
-        hamming_nearest(path_number, &query_rows[0, 0], query_rows.shape[0], &code_rows[0, 0],
-                        count, code_rows.strides[0], width, k, &index[0, 0], &distance[0, 0])
+        done = hamming_nearest(path_number, &query_rows[0, 0], query_rows.shape[0],
+                               &code_rows[0, 0], count, code_rows.strides[0], width, k,
+                               &index[0, 0], &distance[0, 0])
+    if not done:
+        raise MemoryError
     return indices, distances

@@ -5,7 +5,7 @@ do not overlap, and place an edge to a pixel. No block must pick a peak: each ke
 shift, so a straight road pins the pose across itself and says nothing along itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -34,11 +34,13 @@ class Blocks:
     odds: np.ndarray
     slack_px: np.ndarray
     pixel_m: float
+    # The usual block's peak: 1 where the ground is unchanged.
+    likeness: float
 
     def __getitem__(self, which: np.ndarray) -> "Blocks":
         parts = (self.rays, self.points_m, self.odds, self.slack_px)
         rays, points_m, odds, slack_px = (part[which] for part in parts)
-        return Blocks(rays, points_m, odds, slack_px, self.pixel_m)
+        return replace(self, rays=rays, points_m=points_m, odds=odds, slack_px=slack_px)
 
     def pull(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
         return self._weighed(misses_m, blur)[:2]
@@ -56,7 +58,7 @@ def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
     corners = block_corners(np.isfinite(view.image) & np.isfinite(picture))
     if not len(corners):
         return None
-    scores = kernels.correlate(kernels.channels(view.image), kernels.channels(picture), corners)
+    scores, peaks = kernels.correlate(kernels.channels(view.image), kernels.channels(picture), corners)
     spread = np.sqrt(np.einsum("bij,bij->b", scores, scores)) / kernels.SHIFT_COUNT
     # Faint blocks stay near even odds throughout.
     gains = _SIGNAL / np.hypot(spread, 0.4 * np.median(spread) + 1e-3)
@@ -66,7 +68,8 @@ def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
     rays = view.rays(centres_px)
     east, north, up = view.pose.map_from_camera @ rays.T
     slack_px = np.hypot(1, _RELIEF_M * np.hypot(east, north) / up / view.window.pixel_m)
-    return Blocks(rays, view.points_m(centres_px), scores, slack_px, view.window.pixel_m)
+    points_m, likeness = view.points_m(centres_px), float(np.median(peaks))
+    return Blocks(rays, points_m, scores, slack_px, view.window.pixel_m, likeness)
 
 
 def block_corners(valid: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """A pose that has been tried against the map, and the evidence for it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from uav_matcher.localize.blocks import Blocks
 from uav_matcher.localize.estimate import Estimate
 from uav_matcher.localize.overlay import Projector
 from uav_matcher.localize.pose import Pose
@@ -12,7 +14,7 @@ from uav_matcher.localize.view import View
 from uav_matcher.records import Method
 
 LEAST_INLIERS = 3
-_OVERWHELMING = 30.0
+_SOLID, _OVERWHELMING = 15.0, 30.0
 # In some direction, a band spreads less than this share of what is in view.
 _BAND_SHARE = 0.5
 _PLAIN_LOG_ODDS, _PLAIN_RATIO = 5.0, 1.4
@@ -24,6 +26,7 @@ class Candidate:
 
     estimate: Estimate
     view: View
+    blocks: Blocks
     recognition: Recognition
     margin: float
     # The blocks' log odds, which tell near poses apart far better than recognition does.
@@ -42,7 +45,7 @@ class Candidate:
     def evidence(self) -> float:
         return self.recognition.score + self.margin + self.support
 
-    @property
+    @cached_property
     def is_band(self) -> bool:
         """Whether only a strip is recognised: by a road, or because the tilt is wrong."""
         seen_px = 4 * np.argwhere(np.isfinite(self.view.image[::4, ::4]))[:, ::-1]
@@ -58,6 +61,11 @@ class Candidate:
         """Whether the other is a plainly worse pose for the same ground."""
         plainly = self.fit > max(other.fit + _PLAIN_LOG_ODDS, _PLAIN_RATIO * other.fit)
         return plainly and self.shares_ground_with(other)
+
+    @property
+    def solid(self) -> bool:
+        """Whether only a tilt that the matches clearly prefer is worth trying."""
+        return self.evidence > _SOLID and not self.is_band
 
     @property
     def beyond_doubt(self) -> bool:

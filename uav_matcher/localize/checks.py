@@ -73,7 +73,7 @@ def _doubting(best: Candidate, contenders: list[Candidate]) -> Candidate:
         (rival.pose.position_m - best.pose.position_m)
         * math.sqrt((1 + math.tanh((rival.fit - best.fit) / 2)) / 2)
         for rival in contenders
-        if best.shares_ground_with(rival)
+        if rival is not best and best.shares_ground_with(rival)
     ]
     shift_m = max(shifts_m, key=lambda shift_m: math.hypot(*shift_m[:2]), default=np.zeros(3))
     covariance = best.estimate.covariance + np.pad(np.outer(shift_m, shift_m), (0, 3))

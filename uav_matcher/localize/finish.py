@@ -11,6 +11,8 @@ from uav_matcher.localize.offsets import measure_offsets
 from uav_matcher.localize.pose import fit_pose, misses_m
 
 _ROUNDS = 2
+# Below this, the offsets would find too little unchanged ground.
+_LEAST_LIKENESS = 0.4
 # A cubic is not quite a hill, and the difference moves the camera unseen.
 _HILL_VARIANCE = 2.0
 _FURTHEST_SIGMAS, _STRETCH_SIGMAS = 3, 4
@@ -19,6 +21,8 @@ _RESAMPLING_PX = 0.005
 
 
 def finished(candidate: Candidate) -> Candidate:
+    if candidate.blocks.likeness < _LEAST_LIKENESS:
+        return candidate
     first = candidate.estimate
     # Offsets judge their own noise, and so would find hills in it.
     sigmas = _STRETCH_SIGMAS if first.prior.may_bend else math.inf

@@ -22,18 +22,23 @@ def as_complex(points: np.ndarray) -> np.ndarray:
 
 
 def agreeing_groups(
-    seen: np.ndarray, mapped: np.ndarray, proposals: np.ndarray, tolerance: float
+    seen: np.ndarray, mapped: np.ndarray, proposals: np.ndarray, tolerance: float, share: float = 0
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each group's similarity and members. Matches come best first; `tolerance` is as `seen` is."""
+    """Each group's similarity and members. Matches come best first; `tolerance` is as `seen` is.
+
+    The search ends when no group can reach this `share` of the largest one's size.
+    """
     matches = _table(seen, mapped, proposals)
     by_part = np.ascontiguousarray(matches.T)
     groups, sizes = kernels.agreeing(by_part, matches[:_SEEDS], tolerance, _PROPOSAL_ERROR, True)
+    largest = 0
     for _ in range(_GROUPS):
-        if sizes.max(initial=0) < _FEWEST_VOTES:
+        if sizes.max(initial=0) < max(_FEWEST_VOTES, share * largest):
             break
         members = np.flatnonzero(groups[sizes.argmax()])
         similarity, close = _consensus(matches[members], tolerance)
         core = members[close]
+        largest = max(largest, len(core))
         model = _table(seen[core].mean(), mapped[core].mean(), similarity)
         taken = kernels.agreeing(by_part, model, tolerance, _PROPOSAL_ERROR, True)[0][0]
         taken[core] = True

@@ -4,11 +4,11 @@
 import numpy as np
 
 from libc.math cimport sqrt
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 
 
 cdef extern from "native/native.h" nogil:
-    enum: PARAMETERS, RELIEF, CHANNELS, BLOCK, SHIFTS, SHIFT_LANES
+    enum: PARAMETERS, RELIEF, CHANNELS, BLOCK, REACH, SHIFTS, SHIFT_LANES
 
     ctypedef struct image_t:
         const float *pixels
@@ -36,7 +36,8 @@ cdef extern from "native/native.h" nogil:
                      float, float *)
     int channels_compute(image_t, float *)
     const char *blocks_path_name(int)
-    void blocks_correlate(int, const float *, const float *, int, int, int, int, float *)
+    void blocks_pack(const float *, int, int, uint32_t *)
+    float blocks_correlate(int, const float *, const uint32_t *, int, int, int, int, float *)
     void blocks_odds(float *, float, float)
     double blocks_pull(const float *, float, float, float, double *, double *)
     void offsets_measure(const float *, const float *, int, int, int, int, double *)
@@ -158,17 +159,26 @@ def correlation_paths():
 
 
 def correlate(seen, mapped, corners, path=None):
-    """Scores [block, east, north] that average 0 in each block. Spare columns at the end hold 0."""
+    """Scores [block, east, north] that average 0 in each block, with spare columns of 0 at the end.
+
+    Also each block's peak, as a share of what it would score against itself.
+    """
     cdef const int[:, ::1] at = _checked_corners(seen, mapped, corners, 0)
     cdef const float[:, :, ::1] a = seen, b = mapped
     cdef int number = 0 if path is None else correlation_paths().index(path), i
-    result = np.empty((at.shape[0], SHIFTS, SHIFT_LANES), np.float32)
-    cdef float[:, :, ::1] scores = result
+    cdef int height = a.shape[1], width = a.shape[2], count = at.shape[0]
+    cdef uint32_t[:, ::1] packed = np.empty(
+        (height + 2 * REACH, width + 2 * REACH + SHIFT_LANES - SHIFTS), np.uint32
+    )
+    scores, peaks = np.empty((count, SHIFTS, SHIFT_LANES), np.float32), np.empty(count)
+    cdef float[:, :, ::1] score = scores
+    cdef double[::1] peak = peaks
     with nogil:
-        for i in range(at.shape[0]):
-            blocks_correlate(number, &a[0, 0, 0], &b[0, 0, 0], a.shape[2], a.shape[1], at[i, 0],
-                             at[i, 1], &scores[i, 0, 0])
-    return result
+        blocks_pack(&b[0, 0, 0], width, height, &packed[0, 0])
+        for i in range(count):
+            peak[i] = blocks_correlate(number, &a[0, 0, 0], &packed[0, 0], width, height, at[i, 0],
+                                       at[i, 1], &score[i, 0, 0])
+    return scores, peaks
 
 
 def scores_to_odds(float[:, :, ::1] scores, const float[::1] gains, float unchanged):

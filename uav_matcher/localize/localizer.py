@@ -17,7 +17,7 @@ from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.finish import finished
 from uav_matcher.localize.overlay import Projector
-from uav_matcher.localize.places import matched_again, places_by_grid, places_by_keypoints
+from uav_matcher.localize.places import is_landslide, matched_again, places_by_grid, places_by_keypoints
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
 from uav_matcher.localize.verify import Verifier
@@ -27,6 +27,7 @@ from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
 _FEWEST_KEYPOINTS = 10
+_BRIEF_SHARE = 0.32
 
 _log = logging.getLogger(__name__)
 
@@ -100,15 +101,16 @@ class Localizer:
         self, frame: Frame, prior: Prior, quick: bool
     ) -> Iterator[tuple[FrameSizes, Attempt]]:
         dense_grid, sizes = self.settings.localize.dense_grid, FrameSizes(frame)
-        first, *rest = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
-        # What looks like motion blur may be a pattern on the ground, so the frame as taken is first.
-        yield sizes, first
-        rest = [] if quick else rest
-        if (image := unsmeared(frame.image)) is not None:
-            sizes = FrameSizes(Frame(image, frame.camera.resized(*image.shape[::-1])))
-            rest = [first, *rest]
-        for attempt in rest:
-            yield sizes, attempt
+        attempts = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
+        attempts = attempts[: 1 if quick else None]
+        yield sizes, replace(attempts[0], brief=True)
+        if (image := unsmeared(frame.image)) is None:
+            yield from ((sizes, attempt) for attempt in attempts)
+            return
+        sharp = FrameSizes(Frame(image, frame.camera.resized(*image.shape[::-1])))
+        yield from ((sharp, attempt) for attempt in attempts)
+        # What looked like motion blur may be a pattern on the ground.
+        yield sizes, attempts[0]
 
     def _attempt(self, frame: FrameSizes, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
         tiles = self.map.tiles_within(attempt.bounds_m)
@@ -120,14 +122,18 @@ class Localizer:
         view = render(frame, attempt.pose, attempt.window, flat_m)
 
         # Describe, search by Hamming distance, re-rank, and let the matches vote for places.
+        share = _BRIEF_SHARE if attempt.brief else 1
         if attempt.sweep:
-            places = places_by_grid(self._searcher, view, attempt.sweep, tiles, attempt.scales)
+            sweep = replace(attempt.sweep, count=round(share * attempt.sweep.count))
+            places = places_by_grid(self._searcher, view, sweep, tiles, attempt.scales)
         else:
-            keypoints = detect(view.image)[: self.settings.localize.max_keypoints]
+            keypoints = detect(view.image)[: round(share * self.settings.localize.max_keypoints)]
             if len(keypoints) < _FEWEST_KEYPOINTS:
                 return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
             places = places_by_keypoints(self._searcher, view, keypoints, tiles, attempt.scales)
-        if self.settings.localize.dense_grid:
+        if attempt.brief:
+            places = places if is_landslide(places) else []
+        elif self.settings.localize.dense_grid:
             places = [again for p in places if (again := matched_again(self._searcher, view, p))]
 
         # Fit a pose at each place, and test it against the map's picture.

@@ -23,6 +23,7 @@ _RIVAL_SHARE = 0.35
 _SECOND_PROBES, _FEWEST_ARRIVING = 96, 14
 # So many keypoints need no such backing, which a steep view could not give.
 _SELF_STANDING_VOTES = 9
+_LANDSLIDE_VOTES = 16
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ def places_by_grid(
     side_m = level.side_px * searcher.pixel_m
     matches = searcher.match_probes(view, probes(view, side_m, sweep), level, tiles)
     return _vote(view, matches, scales, _PLACE_SIDES * side_m, Method.GRID)
+
+
+def is_landslide(places: list[Place]) -> bool:
+    return len(places) == 1 and len(places[0].core) >= _LANDSLIDE_VOTES
 
 
 def matched_again(searcher: Searcher, view: View, place: Place) -> Place | None:
@@ -109,7 +114,7 @@ def _vote(
     seen, mapped = as_complex(view.window.east_north_m(matches.xy_px)), as_complex(matches.points_m)
 
     rays, places = view.rays(matches.xy_px), []
-    for rough, core in agreeing_groups(seen, mapped, matches.similarity, place_m):
+    for rough, core in agreeing_groups(seen, mapped, matches.similarity, place_m, _RIVAL_SHARE):
         if scales[0] <= abs(rough) <= scales[1]:
             evidence = CodeMatches(rays, matches.points_m, place_m / 2 * float(abs(rough)))
             similarity = _refined(seen[core], mapped[core], matches.similarity[core], place_m)

@@ -40,6 +40,8 @@ class Attempt:
     bounds_m: Bounds | None
     # For the dense grid. With none, the search is by DoG keypoints at SIFT's orientation.
     sweep: Sweep | None = None
+    # A first try with a share of the patches, which goes on only if their vote is a landslide.
+    brief: bool = False
 
 
 def levelling_pose(prior: Prior, height_m: float) -> Pose:

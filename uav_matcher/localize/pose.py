@@ -42,7 +42,7 @@ class Pose:
         parts = self.position_m, self.angles_rad, self.slope, self.stretch, self.relief
         return np.concatenate(parts, dtype=float)
 
-    @property
+    @cached_property
     def map_from_camera(self) -> np.ndarray:
         return map_from_camera(*self.angles_rad)
 

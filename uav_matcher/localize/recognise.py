@@ -7,22 +7,22 @@ a piece resembles its neighbours as much as its own counterpart, and earns nothi
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from uav_matcher.features.hardnet import HardNet
-from uav_matcher.features.patches import cut_patches, patch_axes
+from uav_matcher.features.patches import cover, cut_patches, patch_axes
 from uav_matcher.localize.view import View
+from uav_matcher.maps.grid import Window
 
 _PIECE_PX = 28
-_MOST_PIECES = 160
+_MOST_PIECES, _FEW_PIECES = 160, 64
 _LEAST_COVER = 0.75
 # A lead in cosine similarity that earns a full point. No piece earns more, however striking.
 _CLEAR_LEAD = 0.12
 # A piece that trails by less than this earns nothing, but its ground is most likely in place.
 _NEAR_TIE = 0.03
 # A score in this range is worth more looks, at these sides and angles, whose errors average out.
-_DOUBTFUL = (2.5, 16.0)
+_DOUBTFUL = (2.5, 13.0)
 _MORE_LOOKS = ((20, np.radians(45)), (40, np.radians(135)), (28, np.radians(270)))
 
 
@@ -63,32 +63,40 @@ class Recognition:
 
 def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
     """`picture` lies on the view's window."""
-    points, xy_px, stride_px = recognise_pieces(network, view.image, picture)
-    reach_m = max(_PIECE_PX, stride_px) / 2 * view.window.pixel_m
-    return Recognition(points, view.window.east_north_m(xy_px), reach_m)
+    return _on_map(recognise_pieces(network, view.image, picture), view.window)
 
 
-def glance(network: HardNet, view: View, picture: np.ndarray) -> float:
-    """The score from a single look."""
-    return float(recognise_pieces(network, view.image, picture, thorough=False).points.sum())
+def glance(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
+    """From a few pieces, so it must never accept a place: with no close neighbours to beat, the
+    pieces of a wrong road or furrow score too."""
+    pieces = recognise_pieces(network, view.image, picture, _FEW_PIECES, thorough=False)
+    return _on_map(pieces, view.window)
+
+
+def _on_map(pieces: Pieces, window: Window) -> Recognition:
+    reach_m = max(_PIECE_PX, pieces.stride_px) / 2 * window.pixel_m
+    return Recognition(pieces.points, window.east_north_m(pieces.xy_px), reach_m)
 
 
 def recognise_pieces(
-    network: HardNet, image: np.ndarray, picture: np.ndarray, thorough: bool = True
+    network: HardNet,
+    image: np.ndarray,
+    picture: np.ndarray,
+    most: int = _MOST_PIECES,
+    thorough: bool = True,
 ) -> Pieces:
     """For two images on one grid."""
-    shared = np.isfinite(image) & np.isfinite(picture)
-    stride = max(_PIECE_PX // 3, int(np.sqrt(shared.sum() / _MOST_PIECES)))
-    cover = cv2.blur(shared.astype(np.float32), (_PIECE_PX,) * 2, borderType=cv2.BORDER_CONSTANT)
-    xy_px = np.argwhere(cover[::stride, ::stride] > _LEAST_COVER)[:, ::-1] * stride
+    greys = image + 0 * picture, picture + 0 * image
+    stride = max(_PIECE_PX // 3, int(np.sqrt(np.count_nonzero(np.isfinite(greys[0])) / most)))
+    xy_px = np.argwhere(np.isfinite(greys[0][::stride, ::stride]))[:, ::-1] * stride
+    xy_px = xy_px[cover(greys[0], xy_px, _PIECE_PX) > _LEAST_COVER]
     if len(xy_px) < 2:
         return Pieces(np.empty(0), np.empty((0, 2)), stride)
-    greys = [np.where(shared, grey, np.float32(np.nan)) for grey in (image, picture)]
 
     def look(side_px: int, angle_rad: float) -> np.ndarray:
         axes = patch_axes(np.full(len(xy_px), side_px), np.full(len(xy_px), angle_rad))
-        seen, mapped = (network(cut_patches([grey], xy_px, axes)) for grey in greys)
-        return seen @ mapped.T
+        both = network(np.concatenate([cut_patches([grey], xy_px, axes) for grey in greys]))
+        return both[: len(xy_px)] @ both[len(xy_px) :].T
 
     # Overlapping pieces are not separate witnesses.
     worth = min(stride / _PIECE_PX, 1)

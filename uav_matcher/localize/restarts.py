@@ -10,11 +10,10 @@ import numpy as np
 
 from uav_matcher.features.hardnet import HardNet
 from uav_matcher.geodesy import camera_angles
-from uav_matcher.localize.blocks import correlate_blocks
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, misses_m
 from uav_matcher.localize.recognise import glance
-from uav_matcher.localize.rough import DIRECTIONS, CodeMatches, pose_at_tilt
+from uav_matcher.localize.rough import DIRECTIONS, CodeMatches, poses_at_tilts
 
 _SWINGS_RAD = np.radians([-48, -36, -24, -12, 12, 24, 36, 48])
 _NUDGE_RAD = np.radians(13)
@@ -49,19 +48,16 @@ def _swung(candidate: Candidate, network: HardNet) -> Iterator[tuple[float, Pose
         angles_rad = camera_angles(turn @ pose.map_from_camera)
         swung = replace(pose, position_m=position_m, angles_rad=angles_rad)
         if overlay := candidate.projector.overlay(swung):
-            yield glance(network, *overlay), swung
+            yield glance(network, *overlay).score, swung
 
 
 def _nudged(candidate: Candidate, prior: PosePrior) -> Iterator[tuple[float, Pose]]:
     """The blocks reach far enough to be fitted again from nearby tilts."""
-    view, projector = candidate.view, candidate.projector
-    if not (blocks := correlate_blocks(view, projector.reference.picture(view.window))):
-        return
+    view, blocks, projector = candidate.view, candidate.blocks, candidate.projector
     pieces, same_m = _recognised(candidate), _SAME_HEIGHTS * projector.agl_m(view.pose)
-    for way in DIRECTIONS:
-        tilt_rad = view.pose.angles_rad[1:] + _NUDGE_RAD * way
-        start, _ = pose_at_tilt(pieces, np.arange(len(pieces.rays)), tilt_rad)
-        pose = fit_pose(start, blocks, replace(prior, tilt_rad=tilt_rad), (3, 1.7))
+    tilts_rad = view.pose.angles_rad[1:] + _NUDGE_RAD * DIRECTIONS
+    for start, _ in poses_at_tilts(pieces, np.arange(len(pieces.rays)), tilts_rad):
+        pose = fit_pose(start, blocks, replace(prior, tilt_rad=start.angles_rad[1:]), (3, 1.7))
         if math.dist(pose.position_m[:2], view.pose.position_m[:2]) > same_m:
             yield blocks.log_odds(misses_m(pose, blocks)), pose
 

@@ -1,5 +1,6 @@
 """A first pose from code matches, whatever the camera's tilt."""
 
+import cmath
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ DIRECTIONS = np.c_[np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi
 # Each ring: its tilt, how many starts it may add, and the share of the expected tilt's matches that
 # they need. Matches in a band fit a steep tilt no better than a level one, so a near tie counts.
 _RINGS = ((np.radians(22), 1, 1.1), (np.radians(44), 2, 0.85))
+_TILTS_RAD = np.vstack([(0, 0), *(tilt_rad * DIRECTIONS for tilt_rad, _, _ in _RINGS)])
 _FEWEST_FOR_ANOTHER_TILT = 10
 
 
@@ -56,30 +58,30 @@ def rough_poses(
         # Each is held to its own tilt, or they would fall together before the blocks can choose.
         return fit_pose(pose, matches[near], replace(prior, tilt_rad=pose.angles_rad[1:]), (2, 1))
 
-    expected, near_expected = pose_at_tilt(matches, core, prior.tilt_rad)
+    (expected, near_expected), *rings = poses_at_tilts(matches, core, prior.tilt_rad + _TILTS_RAD)
     yield fitted(expected, near_expected), 1.0
-    for tilt_rad, most, share in _RINGS:
+    for index, (_, most, share) in enumerate(_RINGS):
         needed = max(share * near_expected.sum(), _FEWEST_FOR_ANOTHER_TILT)
-        ring = [pose_at_tilt(matches, core, prior.tilt_rad + tilt_rad * way) for way in DIRECTIONS]
-        ring.sort(key=lambda start: -start[1].sum())
-        for pose, near in ring[:most]:
+        ring = rings[index * len(DIRECTIONS) : (index + 1) * len(DIRECTIONS)]
+        for pose, near in sorted(ring, key=lambda start: -start[1].sum())[:most]:
             if near.sum() >= needed:
                 yield fitted(pose, near), near.sum() / max(near_expected.sum(), 1)
 
 
-def pose_at_tilt(
-    matches: CodeMatches, core: np.ndarray, tilt_rad: np.ndarray
-) -> tuple[Pose, np.ndarray]:
-    """The best pose at this tilt, and which matches lie near it.
+def poses_at_tilts(
+    matches: CodeMatches, core: np.ndarray, tilts_rad: np.ndarray
+) -> list[tuple[Pose, np.ndarray]]:
+    """The best pose at each tilt (n, 2), and which matches lie near it.
 
     With the tilt fixed, position, height and yaw are one similarity of the complex plane.
     """
-    east, north, up = map_from_camera(0, *tilt_rad) @ matches.rays.T
-    seen = (east + 1j * north) / np.maximum(-up, 0.05)
+    rotations = np.array([map_from_camera(0, *tilt_rad) for tilt_rad in tilts_rad.tolist()])
+    east, north, up = (rotations @ matches.rays.T).swapaxes(0, 1)
     mapped = matches.points_m[:, 0] + 1j * matches.points_m[:, 1]
-    tolerance_m = _INLIER_SIGMAS * matches.sigma_m
-    similarity, nadir, near = kernels.grow_similarity(seen, mapped, core, tolerance_m, 0.08, 4)
-    up_m = np.median(matches.points_m[core, 2]) + abs(similarity)
-    return Pose(
-        np.array([nadir.real, nadir.imag, up_m]), np.r_[-np.angle(similarity), tilt_rad]
-    ), near
+    ground_m, tolerance_m = np.median(matches.points_m[core, 2]), _INLIER_SIGMAS * matches.sigma_m
+    poses = []
+    for tilt_rad, seen in zip(tilts_rad, (east + 1j * north) / np.maximum(-up, 0.05), strict=True):
+        similarity, nadir, near = kernels.grow_similarity(seen, mapped, core, tolerance_m, 0.08, 4)
+        position_m = np.array([nadir.real, nadir.imag, ground_m + abs(similarity)])
+        poses.append((Pose(position_m, np.array([-cmath.phase(similarity), *tilt_rad])), near))
+    return poses

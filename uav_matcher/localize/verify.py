@@ -14,7 +14,7 @@ from uav_matcher.localize.margin import margin_points
 from uav_matcher.localize.overlay import Overlay, Projector
 from uav_matcher.localize.places import Place
 from uav_matcher.localize.pose import Pose, PosePrior, fit_pose, misses_m
-from uav_matcher.localize.recognise import Recognition, recognise
+from uav_matcher.localize.recognise import Recognition, glance, recognise
 from uav_matcher.localize.restarts import restart
 from uav_matcher.localize.rough import rough_poses
 
@@ -26,6 +26,8 @@ _SETTLED = 0.04
 _HOPELESS = 2.0
 # A wrong place would bend the ground to its liking, so it must be recognised as flat ground first.
 _WORTH_BENDING = 5.0
+# Bending that raises the blocks' fit so much has brought more ground into place.
+_MORE_GROUND = 1.3
 # A tilt with this many times the expected one's matches is tried in any case.
 _CLEAR_GAIN = 1.35
 _WORTH_RESTARTING, _BETTER, _MOST_RESTARTS = 7.0, 1.15, 3
@@ -46,7 +48,8 @@ class Verifier:
         starts = rough_poses(self.place.matches, self.place.core, self.prior)
         for turn, (pose, gain) in enumerate(starts):
             # A view at another tilt still fits one band of the frame at the expected one.
-            if turn and gain < _CLEAR_GAIN and not any(c.evidence > _HOPELESS for c in found):
+            doubt = any(c.evidence > _HOPELESS for c in found) and not any(c.solid for c in found)
+            if turn and gain < _CLEAR_GAIN and not doubt:
                 continue
             if candidate := self._candidate_from(pose):
                 found.append(candidate)
@@ -72,16 +75,16 @@ class Verifier:
         if not (aligned := self._align(start)):
             return None
         (view, picture), blocks, recognition = aligned
-        result = self._estimate(view.pose, blocks, recognition)
+        fit = blocks.log_odds(misses_m(view.pose, blocks))
+        result = self._estimate(view.pose, blocks, recognition, fit)
         if not self._plausible(result.pose):
             return None
         inliers = self.place.first_matches.inliers(result.pose).rays
         if len(inliers) < LEAST_INLIERS:
             inliers = self.place.matches.inliers(result.pose).rays
         margin = margin_points(view, picture, recognition)
-        fit = blocks.log_odds(misses_m(view.pose, blocks))
         found = Candidate(
-            result, view, recognition, margin, fit, inliers, self.place.method, self.projector
+            result, view, blocks, recognition, margin, fit, inliers, self.place.method, self.projector
         )
         # Only the finest offsets show a hill's parallax, which tells its slope from a tilt.
         return finished(found) if result.prior.steep else found
@@ -94,15 +97,14 @@ class Verifier:
             before, pose = pose, fit_pose(pose, blocks, self.prior, blurs)
             overlay = self.projector.overlay(pose)
             if overlay and turn > 0:
-                recognition = recognise(self.network, *overlay)
                 moved_m = math.dist(before.position_m, pose.position_m)
                 if moved_m < _SETTLED * (pose.position_m[2] - self.projector.ground_m):
-                    return overlay, blocks, recognition
-                if recognition.score < _HOPELESS:
+                    return overlay, blocks, recognise(self.network, *overlay)
+                if glance(self.network, *overlay).score < _HOPELESS:
                     break
         return None
 
-    def _estimate(self, pose: Pose, blocks: Blocks, recognition: Recognition) -> Estimate:
+    def _estimate(self, pose: Pose, blocks: Blocks, recognition: Recognition, fit: float) -> Estimate:
         """Hills draw in more of the frame with every round, and show themselves steeper."""
         prior = self.prior
         if recognition.score < _WORTH_BENDING:
@@ -115,10 +117,10 @@ class Verifier:
             overlay, prior = self.projector.overlay(result.pose), result.prior
             if not (overlay and (more := correlate_blocks(*overlay))):
                 break
-            trusted = more[recognise(self.network, *overlay).covers(more.points_m)]
-            result = estimate(
-                fit_pose(result.pose, more, prior, _LATER_ROUND), more, trusted, prior
-            )
+            pose = fit_pose(result.pose, more, prior, _LATER_ROUND)
+            if (better := more.log_odds(misses_m(pose, more))) > _MORE_GROUND * fit:
+                recognition, fit = recognise(self.network, *overlay), better
+            result = estimate(pose, more, more[recognition.covers(more.points_m)], prior)
         return result
 
     def _plausible(self, pose: Pose) -> bool:

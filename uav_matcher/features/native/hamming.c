@@ -3,6 +3,8 @@
  * Each path names its own instruction set, so the file needs no -march and runs on any CPU. */
 #include "hamming.h"
 
+#include <stdlib.h>
+
 #include "simd.h"
 
 #if defined(__x86_64__)
@@ -55,10 +57,13 @@ static int32_t insert_block(nearest_t nearest, const chunk_t *chunk, int start,
         uint32_t own_query[MAX_WORDS];                                                            \
         int32_t distances[LANES], limit = nearest.distance[nearest.k - 1];                        \
         for (int word = 0; word < words; word++) own_query[word] = query[word];                   \
-        for (int start = 0, count = chunk->count; start < count; start += LANES)                  \
-            if (__builtin_expect(block_##NAME(chunk->blocks + (size_t)start * words, own_query,   \
-                                              words, limit, distances), 0))                       \
-                limit = insert_block(nearest, chunk, start, distances);                           \
+        for (int start = 0, count = chunk->count; start < count; start += LANES) {                \
+            /* With no call inside, this loop keeps the query and the limit in registers. */      \
+            while (!block_##NAME(chunk->blocks + (size_t)start * words, own_query, words, limit,  \
+                                 distances))                                                      \
+                if ((start += LANES) >= count) return;                                            \
+            limit = insert_block(nearest, chunk, start, distances);                               \
+        }                                                                                         \
     }                                                                                             \
     TARGET static void scan_##NAME(const chunk_t *chunk, const uint32_t *query,                   \
                                    nearest_t nearest) {                                           \
@@ -187,8 +192,7 @@ const char *hamming_path_name(int n) { return nth_path(n).name; }
 
 INLINE void load_words(uint32_t words[MAX_WORDS], const uint8_t *code, int bytes, int folded) {
     words[(bytes - 1) / 4] = 0;
-    if (bytes == 32) memcpy(words, code, 32);
-    else memcpy(words, code, (size_t)bytes);
+    memcpy(words, code, (size_t)bytes);
     if (folded) {
         words[2] ^= words[0] ^ words[1];
         words[5] ^= words[3] ^ words[4];
@@ -196,14 +200,24 @@ INLINE void load_words(uint32_t words[MAX_WORDS], const uint8_t *code, int bytes
     }
 }
 
-void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
-                     size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
-                     int32_t *distance) {
+/* Unrolls where `bytes` is a constant. */
+INLINE void load_lane(uint32_t *lane, const uint8_t *code, int bytes, int folded) {
+    uint32_t words[MAX_WORDS];
+    load_words(words, code, bytes, folded);
+    for (int word = 0; word < (bytes + 3) / 4; word++) lane[word * LANES] = words[word];
+}
+
+int hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
+                    size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
+                    int32_t *distance) {
     scan_fn *scan = nth_path(path).scan;
     chunk_t chunk = {.words = (bytes + 3) / 4};
     const size_t capacity = (size_t)(CHUNK_WORDS / (chunk.words * LANES) * LANES);
     const int folded = nth_path(path).folds && chunk.words == 8;
-    uint32_t words[MAX_WORDS];
+    uint32_t(*loaded)[MAX_WORDS] = malloc((query_count + 1) * sizeof *loaded);
+    if (!loaded) return 0;
+    for (size_t query = 0; query < query_count; query++)
+        load_words(loaded[query], queries + query * bytes, bytes, folded);
 
     for (size_t slot = 0; slot < query_count * k; slot++) distance[slot] = INT32_MAX;
     for (size_t first = 0; first < code_count; first += capacity) {
@@ -211,12 +225,13 @@ void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const
         chunk.count = (int)(code_count - first < capacity ? code_count - first : capacity);
         for (int code = 0; code < chunk.count; code++) {
             uint32_t *lane = chunk.blocks + code / LANES * LANES * chunk.words + code % LANES;
-            load_words(words, codes + (ptrdiff_t)(first + code) * stride, bytes, folded);
-            for (int word = 0; word < chunk.words; word++) lane[word * LANES] = words[word];
+            const uint8_t *source = codes + (ptrdiff_t)(first + code) * stride;
+            if (bytes == 32) load_lane(lane, source, 32, folded);
+            else load_lane(lane, source, bytes, folded);
         }
-        for (size_t query = 0; query < query_count; query++) {
-            load_words(words, queries + query * bytes, bytes, folded);
-            scan(&chunk, words, (nearest_t){index + query * k, distance + query * k, k});
-        }
+        for (size_t query = 0; query < query_count; query++)
+            scan(&chunk, loaded[query], (nearest_t){index + query * k, distance + query * k, k});
     }
+    free(loaded);
+    return 1;
 }

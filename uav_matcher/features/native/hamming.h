@@ -11,10 +11,10 @@
 const char *hamming_path_name(int n);
 
 /* Fills `index` and `distance` (query_count × k), nearest first; ties go to the lower index.
- * Codes start `stride` bytes apart.
+ * Codes start `stride` bytes apart. Returns 0 for want of memory.
  * Needs 1 <= bytes <= HAMMING_MAX_BYTES, 1 <= k <= code_count and a path that has a name. */
-void hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
-                     size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
-                     int32_t *distance);
+int hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
+                    size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
+                    int32_t *distance);
 
 #endif

@@ -4,26 +4,31 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #define AROUND (BLOCK + 2 * REACH)
-/* Room for the spare lanes to read. */
-#define AROUND_LANES 48
+/* Of a row of the map, with room for the spare lanes to read. */
+#define PADDING (2 * REACH + SHIFT_LANES - SHIFTS)
 /* The map's channels take 7 bits, or AVX2's sum of two products could overflow. */
 #define SEEN_LEVELS 127.f
 #define MAPPED_LEVELS 63.f
 #define MAPPED_ZERO 64
 
 typedef struct {
-    uint32_t mapped[AROUND][AROUND_LANES], seen[BLOCK][BLOCK];
+    uint32_t seen[BLOCK][BLOCK];
     /* By the shift down, and then across. */
     int32_t sums[SHIFTS][SHIFT_LANES];
+    const uint32_t *mapped;
+    size_t stride;
 } __attribute__((aligned(64))) block_t;
 
-static void multiply_portable(block_t *block) {
+INLINE void multiply(block_t *block) {
     for (int across = 0; across < SHIFTS; across++) {
         int8_t strip[AROUND][4 * BLOCK];
-        for (int y = 0; y < AROUND; y++) memcpy(strip[y], &block->mapped[y][across], 4 * BLOCK);
+        for (int y = 0; y < AROUND; y++)
+            memcpy(strip[y], block->mapped + y * block->stride + across, 4 * BLOCK);
         for (int down = 0; down < SHIFTS; down++) {
             const int8_t *mapped = (const int8_t *)&strip + down * 4 * BLOCK;
             const int8_t *seen = (const int8_t *)&block->seen;
@@ -34,7 +39,13 @@ static void multiply_portable(block_t *block) {
     }
 }
 
-#if defined(__x86_64__)
+static void multiply_portable(block_t *block) { multiply(block); }
+
+#if defined(__aarch64__)
+__attribute__((target("arch=armv8.2-a+dotprod"))) static void multiply_dotprod(block_t *block) {
+    multiply(block);
+}
+#elif defined(__x86_64__)
 /* Eight shifts across are a vector. Seven shifts down share each row that is loaded. */
 #define DEFINE_MULTIPLY(NAME, TARGET, ADD_DOT)                                                    \
     __attribute__((target(TARGET))) static void multiply_##NAME(block_t *block) {                 \
@@ -42,9 +53,11 @@ static void multiply_portable(block_t *block) {
             for (int across = 0; across < SHIFT_LANES; across += 8) {                             \
                 __m256i sums[7] = {0};                                                            \
                 for (int x = 0; x < BLOCK; x++) {                                                 \
+                    const uint32_t *row = block->mapped + down * block->stride + across + x;      \
                     __m256i rows[BLOCK + 6];                                                      \
                     PRAGMA(GCC unroll 22) for (int y = 0; y < BLOCK + 6; y++) {                   \
-                        rows[y] = _mm256_loadu_si256((void *)&block->mapped[down + y][across + x]); \
+                        rows[y] = _mm256_loadu_si256((const __m256i *)row);                       \
+                        row += block->stride;                                                     \
                         if (y < 6) continue;                                                      \
                         const __m256i seen = _mm256_set1_epi32((int)block->seen[y - 6][x]);       \
                         PRAGMA(GCC unroll 7) for (int k = 0; k < 7; k++)                          \
@@ -73,6 +86,8 @@ static path_t nth_path(int n) {
     if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
         paths[count++] = (path_t){"vnni", multiply_vnni};
     if (__builtin_cpu_supports("avx2")) paths[count++] = (path_t){"avx2", multiply_avx2};
+#elif defined(__aarch64__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) paths[count++] = (path_t){"dotprod", multiply_dotprod};
 #endif
     paths[count++] = (path_t){"portable", multiply_portable};
     return n >= 0 && n < count ? paths[n] : (path_t){NULL, NULL};
@@ -92,42 +107,58 @@ INLINE uint32_t packed(const float *pixel, size_t area, const float *means, floa
 }
 
 FOR_EACH_CPU
-void blocks_correlate(int path, const float *seen, const float *mapped, int width, int height,
-                      int x, int y, float *scores) {
-    const size_t area = (size_t)width * height;
+void blocks_pack(const float *channels, int width, int height, uint32_t *bytes) {
+    const size_t area = (size_t)width * height, stride = width + PADDING;
     const float none[CHANNELS] = {0};
+    memset(bytes, MAPPED_ZERO, (height + 2 * REACH) * stride * sizeof *bytes);
+    for (int y = 0; y < height; y++) {
+        uint32_t *row = bytes + (y + REACH) * stride + REACH;
+        SIMD for (int x = 0; x < width; x++)
+            row[x] = packed(channels + (size_t)y * width + x, area, none, MAPPED_LEVELS, MAPPED_ZERO);
+    }
+}
+
+FOR_EACH_CPU
+float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
+                       int x, int y, float *scores) {
+    const size_t area = (size_t)width * height;
     block_t block;
-    float means[CHANNELS];
+    float means[CHANNELS], variance = 0;
     seen += (size_t)y * width + x;
     for (int k = 0; k < CHANNELS; k++) {
-        float columns[BLOCK] = {0}, sum = 0;
+        float columns[BLOCK] = {0}, squares[BLOCK] = {0}, sum = 0;
         for (int row = 0; row < BLOCK; row++)
-            SIMD for (int i = 0; i < BLOCK; i++) columns[i] += seen[k * area + row * width + i];
-        SIMD_SUM(sum) for (int i = 0; i < BLOCK; i++) sum += columns[i];
+            SIMD for (int i = 0; i < BLOCK; i++) {
+                const float value = seen[k * area + row * width + i];
+                columns[i] += value, squares[i] += value * value;
+            }
+        SIMD_SUM(sum, variance) for (int i = 0; i < BLOCK; i++)
+            sum += columns[i], variance += squares[i];
         means[k] = sum / (BLOCK * BLOCK);
+        variance -= sum * means[k];
     }
     for (int row = 0; row < BLOCK; row++)
         SIMD for (int i = 0; i < BLOCK; i++)
             block.seen[row][i] = packed(seen + row * width + i, area, means, SEEN_LEVELS, 0);
 
-    memset(block.mapped, MAPPED_ZERO, sizeof block.mapped);
-    const int left = x - REACH, top = y - REACH;
-    const int start = MAX(-left, 0), end = MIN(width - left, AROUND_LANES);
-    for (int row = MAX(-top, 0); row < MIN(height - top, AROUND); row++)
-        SIMD for (int i = start; i < end; i++)
-            block.mapped[row][i] = packed(mapped + (size_t)(top + row) * width + (left + i), area,
-                                          none, MAPPED_LEVELS, MAPPED_ZERO);
+    block.stride = width + PADDING;
+    block.mapped = mapped + y * block.stride + x;
     nth_path(path).multiply(&block);
 
     int64_t total = 0;
+    int32_t highest = INT32_MIN;
     for (int down = 0; down < SHIFTS; down++)
-        for (int across = 0; across < SHIFTS; across++) total += block.sums[down][across];
+        for (int across = 0; across < SHIFTS; across++) {
+            total += block.sums[down][across];
+            highest = MAX(highest, block.sums[down][across]);
+        }
     const float mean = (float)total / (SHIFTS * SHIFTS);
     memset(scores, 0, SHIFTS * SHIFT_LANES * sizeof *scores);
     for (int east = 0; east < SHIFTS; east++)
         for (int north = 0; north < SHIFTS; north++)
             scores[east * SHIFT_LANES + north] = ((float)block.sums[SHIFTS - 1 - north][east] - mean) *
                                                  (1 / (SEEN_LEVELS * MAPPED_LEVELS));
+    return ((float)highest - mean) / (SEEN_LEVELS * MAPPED_LEVELS) / MAX(variance, 1e-3f);
 }
 
 FOR_EACH_CPU

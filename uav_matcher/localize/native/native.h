@@ -39,9 +39,12 @@ int channels_compute(image_t image, float *channels);
 #define SHIFT_LANES 24
 
 const char *blocks_path_name(int n);
-/* The covariance of the block at (x, y) in `seen` with `mapped` at every shift, less its mean. */
-void blocks_correlate(int path, const float *seen, const float *mapped, int width, int height,
-                      int x, int y, float *scores);
+/* The map's channels as bytes, in (height + 2 REACH, width + 2 REACH + SHIFT_LANES - SHIFTS). */
+void blocks_pack(const float *channels, int width, int height, uint32_t *packed);
+/* The covariance of the block at (x, y) in `seen` with `mapped` at every shift, less its mean.
+ * Returns the highest, as a share of the block's own variance. */
+float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
+                       int x, int y, float *scores);
 /* Turns scores to odds less 1, in place. */
 void blocks_odds(float *scores, float gain, float unchanged);
 /* The gradient (2) and curvature (2, 2) of a block's cost, in slacks. Returns its odds less 1. */
