@@ -14,7 +14,7 @@ from uav_matcher.localize.view import View
 from uav_matcher.records import Method
 
 LEAST_INLIERS = 3
-_SOLID, _OVERWHELMING = 15.0, 30.0
+_OVERWHELMING = 30.0
 # In some direction, a band spreads less than this share of what is in view.
 _BAND_SHARE = 0.5
 _PLAIN_LOG_ODDS, _PLAIN_RATIO = 5.0, 1.4
@@ -61,11 +61,6 @@ class Candidate:
         """Whether the other is a plainly worse pose for the same ground."""
         plainly = self.fit > max(other.fit + _PLAIN_LOG_ODDS, _PLAIN_RATIO * other.fit)
         return plainly and self.shares_ground_with(other)
-
-    @property
-    def solid(self) -> bool:
-        """Whether only a tilt that the matches clearly prefer is worth trying."""
-        return self.evidence > _SOLID and not self.is_band
 
     @property
     def beyond_doubt(self) -> bool:

@@ -17,7 +17,7 @@ from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.finish import finished
 from uav_matcher.localize.overlay import Projector
-from uav_matcher.localize.places import is_landslide, matched_again, places_by_grid, places_by_keypoints
+from uav_matcher.localize.places import Place, is_landslide, matched_again, places_by_grid, places_by_keypoints
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
 from uav_matcher.localize.verify import Verifier
@@ -131,16 +131,22 @@ class Localizer:
             if len(keypoints) < _FEWEST_KEYPOINTS:
                 return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
             places = places_by_keypoints(self._searcher, view, keypoints, tiles, attempt.scales)
-        if attempt.brief:
-            places = places if is_landslide(places) else []
-        elif self.settings.localize.dense_grid:
-            places = [again for p in places if (again := matched_again(self._searcher, view, p))]
 
         # Fit a pose at each place, and test it against the map's picture.
-        constraints, candidates = pose_prior(prior, self.map.header, self.settings.localize), []
-        for place in places:
+        constraints = pose_prior(prior, self.map.header, self.settings.localize)
+
+        def verifier(place: Place) -> Verifier:
             projector = Projector(frame, self.map, place.ground_m)
-            candidates += Verifier(place, projector, constraints, self.network).candidates()
+            return Verifier(place, projector, constraints, self.network)
+
+        candidates: list[Candidate] = []
+        if attempt.brief:
+            candidates = verifier(places[0]).solid_candidates() if is_landslide(places) else []
+            places = places[1:] if candidates else []
+        if self.settings.localize.dense_grid:
+            places = [again for p in places if (again := matched_again(self._searcher, view, p))]
+        for place in places:
+            candidates += verifier(place).candidates()
         return candidates
 
 

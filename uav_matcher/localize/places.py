@@ -23,7 +23,7 @@ _RIVAL_SHARE = 0.35
 _SECOND_PROBES, _FEWEST_ARRIVING = 96, 14
 # So many keypoints need no such backing, which a steep view could not give.
 _SELF_STANDING_VOTES = 9
-_LANDSLIDE_VOTES = 16
+_LANDSLIDE_VOTES, _LANDSLIDE_LEAD = 16, 1.7
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def places_by_grid(
 
 
 def is_landslide(places: list[Place]) -> bool:
-    return len(places) == 1 and len(places[0].core) >= _LANDSLIDE_VOTES
+    first, second, *_ = *(len(place.core) for place in places), 0, 0
+    return first >= max(_LANDSLIDE_VOTES, _LANDSLIDE_LEAD * second)
 
 
 def matched_again(searcher: Searcher, view: View, place: Place) -> Place | None:

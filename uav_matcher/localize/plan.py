@@ -40,7 +40,7 @@ class Attempt:
     bounds_m: Bounds | None
     # For the dense grid. With none, the search is by DoG keypoints at SIFT's orientation.
     sweep: Sweep | None = None
-    # A first try with a share of the patches, which goes on only if their vote is a landslide.
+    # A first try with a share of the patches, which counts only if it leaves no doubt.
     brief: bool = False
 
 

@@ -22,7 +22,7 @@ _CLEAR_LEAD = 0.12
 # A piece that trails by less than this earns nothing, but its ground is most likely in place.
 _NEAR_TIE = 0.03
 # A score in this range is worth more looks, at these sides and angles, whose errors average out.
-_DOUBTFUL = (2.5, 13.0)
+_DOUBTFUL = (2.5, 16.0)
 _MORE_LOOKS = ((20, np.radians(45)), (40, np.radians(135)), (28, np.radians(270)))
 
 
@@ -61,9 +61,9 @@ class Recognition:
         return (apart_m <= self.reach_m).any(axis=1)
 
 
-def recognise(network: HardNet, view: View, picture: np.ndarray) -> Recognition:
+def recognise(network: HardNet, view: View, picture: np.ndarray, thorough: bool = True) -> Recognition:
     """`picture` lies on the view's window."""
-    return _on_map(recognise_pieces(network, view.image, picture), view.window)
+    return _on_map(recognise_pieces(network, view.image, picture, thorough=thorough), view.window)
 
 
 def glance(network: HardNet, view: View, picture: np.ndarray) -> Recognition:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 from uav_matcher.features.hardnet import HardNet
 from uav_matcher.localize.blocks import Blocks, correlate_blocks
@@ -24,6 +25,8 @@ _FIRST_ROUND, _LATER_ROUND, _MOST_LATER_ROUNDS = (3, 2), (2, 1.4), 3
 _SETTLED = 0.04
 # The recognition below which more rounds are wasted.
 _HOPELESS = 2.0
+# And the one above which a single look at a single tilt will do.
+_SOLID = 14.0
 # A wrong place would bend the ground to its liking, so it must be recognised as flat ground first.
 _WORTH_BENDING = 5.0
 # Bending that raises the blocks' fit so much has brought more ground into place.
@@ -33,6 +36,12 @@ _CLEAR_GAIN = 1.35
 _WORTH_RESTARTING, _BETTER, _MOST_RESTARTS = 7.0, 1.15, 3
 # Ground that must be distorted more to fit is other ground, or is seen from elsewhere.
 _MOST_STRETCH, _MOST_STRETCH_ON_TERRAIN, _MOST_SLOPE = 0.12, 0.04, 1.0
+
+
+class _Aligned(NamedTuple):
+    overlay: Overlay
+    blocks: Blocks
+    recognition: Recognition
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,7 @@ class Verifier:
         starts = rough_poses(self.place.matches, self.place.core, self.prior)
         for turn, (pose, gain) in enumerate(starts):
             # A view at another tilt still fits one band of the frame at the expected one.
-            doubt = any(c.evidence > _HOPELESS for c in found) and not any(c.solid for c in found)
-            if turn and gain < _CLEAR_GAIN and not doubt:
+            if turn and gain < _CLEAR_GAIN and not any(c.evidence > _HOPELESS for c in found):
                 continue
             if candidate := self._candidate_from(pose):
                 found.append(candidate)
@@ -57,6 +65,17 @@ class Verifier:
                     break
         best = max(found, key=attrgetter("evidence"), default=None)
         return [*found, *self._restarted(best)] if best else []
+
+    def solid_candidates(self) -> list[Candidate]:
+        """The short way, for a plain frame at its expected tilt. Empty if there is any doubt."""
+        (start, _), *others = rough_poses(self.place.matches, self.place.core, self.prior)
+        if any(gain >= _CLEAR_GAIN for _, gain in others):
+            return []
+        aligned = self._align(start, thorough=False)
+        if not (aligned and aligned.recognition.score > _SOLID):
+            return []
+        found = self._candidate(aligned)
+        return [found, *self._restarted(found)] if found and not found.is_band else []
 
     def _restarted(self, candidate: Candidate) -> Iterator[Candidate]:
         """Rivals at other tilts, for as long as they get better."""
@@ -72,8 +91,10 @@ class Verifier:
             candidate = other
 
     def _candidate_from(self, start: Pose) -> Candidate | None:
-        if not (aligned := self._align(start)):
-            return None
+        aligned = self._align(start)
+        return aligned and self._candidate(aligned)
+
+    def _candidate(self, aligned: _Aligned) -> Candidate | None:
         (view, picture), blocks, recognition = aligned
         fit = blocks.log_odds(misses_m(view.pose, blocks))
         result = self._estimate(view.pose, blocks, recognition, fit)
@@ -89,7 +110,7 @@ class Verifier:
         # Only the finest offsets show a hill's parallax, which tells its slope from a tilt.
         return finished(found) if result.prior.steep else found
 
-    def _align(self, pose: Pose) -> tuple[Overlay, Blocks, Recognition] | None:
+    def _align(self, pose: Pose, thorough: bool = True) -> _Aligned | None:
         overlay = self.projector.overlay(pose)
         for turn, blurs in enumerate((_FIRST_ROUND, *[_LATER_ROUND] * _MOST_LATER_ROUNDS)):
             if not (blocks := overlay and correlate_blocks(*overlay)):
@@ -99,7 +120,7 @@ class Verifier:
             if overlay and turn > 0:
                 moved_m = math.dist(before.position_m, pose.position_m)
                 if moved_m < _SETTLED * (pose.position_m[2] - self.projector.ground_m):
-                    return overlay, blocks, recognise(self.network, *overlay)
+                    return _Aligned(overlay, blocks, recognise(self.network, *overlay, thorough))
                 if glance(self.network, *overlay).score < _HOPELESS:
                     break
         return None

@@ -73,11 +73,11 @@ class FrameSizes:
         """As floats, at about this focal length, but never enlarged."""
         steps = max(round(_SIZES_PER_HALVING * math.log2(self.camera.fx_px / focal_px)), 0)
         if steps not in self._shrunk:
-            halvings, rest = divmod(steps, _SIZES_PER_HALVING)
-            # OpenCV halves many times faster than it shrinks by any other factor.
+            # OpenCV halves far faster than it shrinks otherwise. Stopping short keeps it sharp.
+            halvings = max(steps // _SIZES_PER_HALVING - 1, 0)
             while len(self._halvings) <= halvings:
                 self._halvings.append(_shrunk(self._halvings[-1], 2))
-            image = _shrunk(self._halvings[halvings], 2 ** (rest / _SIZES_PER_HALVING))
+            image = _shrunk(self._halvings[halvings], 2 ** (steps / _SIZES_PER_HALVING - halvings))
             camera = self.camera.resized(*image.shape[::-1])
             self._shrunk[steps] = Frame(image.astype(np.float32), camera)
         return self._shrunk[steps]
