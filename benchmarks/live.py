@@ -1,8 +1,6 @@
 """The live node on real video: 1280×720 colour at 30 Hz over DDS, for its rate, latency and memory.
 
-The real frames are about 5 m apart. Each is moved part of the way to the next to fill the gaps,
-which makes a flight of 15 m/s, flown there and back for as long as asked. The camera and the
-listener run in this process, on the same cores as the node.
+The camera and the listener run in this process, on the same cores as the node.
 """
 
 import argparse
@@ -13,7 +11,6 @@ import subprocess
 import sys
 import threading
 import time
-from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -22,35 +19,11 @@ import rclpy
 from rclpy.node import Node
 from sensor_msgs.msg import Image, NavSatFix
 from sites import Sites
+from video import RATE_HZ, SIZE_PX, Video
 
 from uav_matcher.geodesy import distance_m
-from uav_matcher.localize.tracking.flow import Picture, follow
 
-RATE_HZ, BETWEEN, SIZE_PX = 30, 10, (1280, 720)
 WARM_UP_S = 5
-
-
-class Video:
-    def __init__(self, sites: Sites) -> None:
-        self.entries, frames = zip(*sites.frames("arroio_1/sequence/cold"), strict=True)
-        self.images = [frame.image for frame in frames]
-        pictures = [Picture.of(frame) for frame in frames]
-        links = [follow(*pair, np.eye(3)) for pair in pairwise(pictures)]
-        self.steps = [link.homography for link in links]
-        self.to_small = np.diag([pictures[0].camera.width_px / frames[0].camera.width_px] * 2 + [1])
-        self.to_large = np.diag([SIZE_PX[0] / pictures[0].camera.width_px] * 2 + [1])
-        self.noise = np.random.default_rng(0).integers(0, 3, (800, SIZE_PX[0]), np.uint8)
-
-    def at(self, tick: int) -> tuple[np.ndarray, np.ndarray]:
-        """The picture and the truth."""
-        last = BETWEEN * len(self.steps) - 1
-        index, part = divmod(last - abs(last - tick % (2 * last)), BETWEEN)
-        share = part / BETWEEN
-        warp = self.to_large @ ((1 - share) * np.eye(3) + share * self.steps[index]) @ self.to_small
-        grey = cv2.warpPerspective(self.images[index], warp, SIZE_PX, borderValue=110)
-        grey = cv2.add(grey, self.noise[tick % 80 :][: SIZE_PX[1]])
-        truths = np.array([entry.truth for entry in self.entries[index : index + 2]])
-        return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), (1 - share, share) @ truths
 
 
 def resident_mb(pid: int) -> float:

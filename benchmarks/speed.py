@@ -1,74 +1,74 @@
-"""On one core: an aided fix beside OpenCV's SIFT, and the Hamming search beside BFMatcher."""
+"""Us and the peers on the same flights and core, in one run. Needs benchmarks/requirements.txt."""
 
-import multiprocessing
-import os
-import re
-import time
-from collections.abc import Callable
+import argparse
 from functools import partial
 from pathlib import Path
 
-import cv2
-import numpy as np
+import contestants
+from kernel_speed import print_kernels
+from peer_features import PEERS
+from race import Contestant, Result, fresh_process, race
 from sites import Sites
+from stages import print_stages
 
-from uav_matcher import Fix
-from uav_matcher.features import kernels
-
-FLIGHT = "arroio_1/aided"
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    start_s = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - start_s)
-
-
-def time_fixes(sites: Sites) -> None:
-    localizer = sites.localizer("arroio_1")
-    times_ms, fixed = [], []
-    for entry, frame in sites.frames(FLIGHT):
-        start_s = time.perf_counter()
-        fixed.append(isinstance(localizer.locate(frame, entry.prior), Fix))
-        times_ms.append(1000 * (time.perf_counter() - start_s))
-    # Read before SIFT runs. Unlike getrusage, it leaves out the parent that built the map.
-    peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-
-    sift = cv2.SIFT.create()
-    images = (frame.image for _, frame in sites.frames(FLIGHT))
-    sift_ms = np.median([milliseconds(partial(sift.detectAndCompute, i, None)) for i in images])
-    median_ms, refused_ms = np.median(times_ms), np.array(times_ms)[~np.array(fixed)]
-    print(f"Aided 1280×720 frame: median {median_ms:.0f} ms, slowest {max(times_ms):.0f} ms")
-    print(f"  refused frames alone: median {np.median(refused_ms):.0f} ms")
-    print(f"  peak memory {int(peak_kb) * 1024 / 1e6:.0f} MB")
-    print(f"  SIFT.detectAndCompute alone: {sift_ms:.0f} ms; we take {median_ms / sift_ms:.2f}×")
+MAIN_FLIGHT = "arroio_1/aided"
+OURS, PLAIN, TRACKED = "uav_matcher", "uav_matcher, plain DOG+Rot", "uav_matcher, tracked video"
+SIFT_ALONE = "`SIFT.detectAndCompute` alone"
+RATIOS = [
+    *((OURS, name) for name in (*PEERS, SIFT_ALONE)),
+    (PLAIN, SIFT_ALONE),
+    (TRACKED, OURS),
+]
 
 
-def time_search() -> None:
-    cv2.setNumThreads(1)
-    rng = np.random.default_rng(0)
-    queries, codes = (rng.integers(0, 256, (count, 32), np.uint8) for count in (1000, 50_000))
-    peer = partial(cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch, queries, codes, 2)
-    expected = [[match.distance for match in pair] for pair in peer()]
-    peer_ms = np.median([milliseconds(peer) for _ in range(7)])
-    print(f"Two nearest of 1,000 × 50,000 codes: cv2.BFMatcher {peer_ms:.1f} ms")
-    for path in kernels.hamming_paths():
-        ours = partial(kernels.nearest, queries, codes, 2, path)
-        np.testing.assert_array_equal(ours()[1], expected)
-        ours_ms = np.median([milliseconds(ours) for _ in range(7)])
-        print(f"  {path}: {ours_ms:.1f} ms, {peer_ms / ours_ms:.1f}× as fast")
+def run_flight(sites: Sites, flight: str, peers: list[str], large: Path | None) -> None:
+    shots, path = list(sites.frames(flight)), sites.map(flight.split("/")[0])
+    upright = all(entry.prior.yaw_deg is not None for entry, _ in shots)
+    field = [
+        Contestant(OURS, partial(contestants.ours, path)),
+        Contestant(PLAIN, partial(contestants.ours, path, dense_grid=False)),
+    ]
+    if flight == MAIN_FLIGHT:
+        field.append(Contestant(TRACKED, partial(contestants.tracked, sites)))
+        if large:
+            cold = partial(contestants.ours, large, cold=True)
+            field.append(Contestant(f"{OURS}, cold on the large map", cold))
+        field.append(Contestant(f"{OURS}, two cores", partial(contestants.ours, path, threads=2), 2))
+    for name in peers:
+        with fresh_process() as process:
+            process.submit(contestants.prepare_peer, name, path, upright).result()
+        field.append(Contestant(name, partial(contestants.peer, name, path, upright)))
+    field.append(Contestant(SIFT_ALONE, contestants.whole_frame_sift))
+    print_race(flight, race(field, shots))
+
+
+def print_race(flight: str, results: dict[str, Result]) -> None:
+    print(f"\n| `{flight}` | Right | Wrong | Refused | Median ms | 99 % ms | Peak MB |")
+    print("|---" * 7 + "|")
+    for name, result in results.items():
+        counts = ("", "", "") if name == SIFT_ALONE else result.counts
+        cells = name, *counts, f"{result.ms():.1f}", f"{result.ms(99):.0f}", f"{result.peak_mb:.0f}"
+        print(f"| {' | '.join(map(str, cells))} |")
+    for ours, other in RATIOS:
+        if ours in results and other in results:
+            ratio = results[other].ms() / results[ours].ms()
+            print(f"{ours}: {ratio:.2f}× as fast as {other}", flush=True)
 
 
 def main() -> None:
-    sites = Sites.from_arguments(__doc__)
-    sites.map("arroio_1")
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    # A fresh process, so that its memory is the localiser's alone.
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        pool.apply(time_fixes, (sites,))
-        pool.close()
-        pool.join()
-    time_search()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("flights", type=Path, help="a folder with one folder per site")
+    parser.add_argument("maps", type=Path, help="where maps are built, and reused if present")
+    parser.add_argument("--large", type=Path, help="a map from large_map.py, for cold starts")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--listings", nargs="*", default=[MAIN_FLIGHT, "seneca/aided"])
+    given = parser.parse_args()
+    sites = Sites(given.flights, given.maps, "slim", None)
+    for flight in given.listings:
+        run_flight(sites, flight, given.peers, given.large)
+    for job in (partial(print_stages, sites, MAIN_FLIGHT), print_kernels):
+        with fresh_process() as process:
+            process.submit(job).result()
 
 
 if __name__ == "__main__":
