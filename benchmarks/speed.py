@@ -62,11 +62,12 @@ def main() -> None:
     parser.add_argument("--large", type=Path, help="a map from large_map.py, for cold starts")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--listings", nargs="*", default=[MAIN_FLIGHT, "seneca/aided"])
+    parser.add_argument("--no-details", action="store_false", dest="details", help="no stages or kernels")
     given = parser.parse_args()
     sites = Sites(given.flights, given.maps, "slim", None)
     for flight in given.listings:
         run_flight(sites, flight, given.peers, given.large)
-    for job in (partial(print_stages, sites, MAIN_FLIGHT), print_kernels):
+    for job in (partial(print_stages, sites, MAIN_FLIGHT), print_kernels) * given.details:
         with fresh_process() as process:
             process.submit(job).result()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from uav_matcher.config import DescriptorSettings, RuntimeSettings, Settings
 from uav_matcher.features.detect import Keypoints
@@ -22,9 +23,10 @@ class Extractor:
     def __init__(
         self, model: bytes, source: str, descriptor: DescriptorSettings, runtime: RuntimeSettings
     ) -> None:
-        """`source` names the model's origin in errors. A thread count applies to all of OpenCV."""
+        """`source` names the model's origin in errors. A thread count holds for OpenCV and BLAS too."""
         if runtime.threads:
             cv2.setNumThreads(runtime.threads)
+            threadpool_limits(runtime.threads, "blas")
         self.network = HardNet(model, source, runtime)
         self.settings = descriptor
 

@@ -2,7 +2,9 @@
 
 import base64
 import logging
+import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,8 @@ _PROVIDERS = {
 }
 # One shape only, or TensorRT would rebuild its engine in flight. A last batch is padded to it.
 _CPU_BATCH, _GPU_BATCH = 16, 128
+# With fewer, starting a thread costs more than it saves.
+_BATCHES_PER_THREAD = 3
 
 _log = logging.getLogger(__name__)
 
@@ -61,9 +65,10 @@ class HardNet:
     def _load(self, model: bytes, providers: list[str], runtime: RuntimeSettings) -> None:
         self.provider = providers[0]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = runtime.threads
-        # Spinning would take a core from the stages between batches.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A batch is too small to share out, so each core takes whole ones.
+        options.intra_op_num_threads = 1
+        on_gpu = self.provider != "cpu"
+        self._threads = 1 if on_gpu else runtime.threads or len(os.sched_getaffinity(0))
         keys = [_PROVIDERS[name] for name in providers]
         settings = [tensorrt_options(model, runtime) if n == "tensorrt" else {} for n in providers]
         # TensorRT makes its own half precision from the plain model.
@@ -75,16 +80,28 @@ class HardNet:
         session.disable_fallback()
         if session.get_providers()[0] != keys[0]:
             raise RuntimeError("the provider's libraries did not load")
-        self._batches = _Batches(session, on_gpu=self.provider != "cpu")
+        self._batches = _Batches(session, on_gpu)
         # The first run allocates and, on a GPU, compiles: it must not fall on the first frame.
         if not np.isfinite(self(np.eye(PATCH_PX, dtype=np.float32)[None])).all():
             raise RuntimeError("its output is not finite")
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:
         descriptors = np.empty((len(patches), DESCRIPTOR_SIZE), np.float32)
-        for start in range(0, len(patches), self._batches.size):
-            batch = np.s_[start : start + self._batches.size]
-            descriptors[batch] = self._batches.run(patches[batch])
+        size = self._batches.size
+        starts = range(0, len(patches), size)
+        # Threads share one iterator, so a slower core takes fewer batches.
+        waiting = iter(starts)
+
+        def work() -> None:
+            for start in waiting:
+                descriptors[start : start + size] = self._batches.run(patches[start : start + size])
+
+        helpers = min(self._threads, len(starts) // _BATCHES_PER_THREAD) - 1
+        with ThreadPoolExecutor(max(helpers, 1)) as pool:
+            helping = [pool.submit(work) for _ in range(helpers)]
+            work()
+        for helper in helping:
+            helper.result()
         return descriptors
 
 

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Patch cutting, stability voting, binary quantisation and Hamming search. All release the GIL."""
+"""Shrinking, patch cutting, stability voting, binary quantisation and Hamming search. All release the GIL."""
 
 import numpy as np
 
@@ -24,10 +24,31 @@ cdef extern from "hamming.h" nogil:
                          const uint8_t *codes, size_t code_count, ptrdiff_t stride, int width,
                          int k, int32_t *index, int32_t *distance)
 
+cdef extern from "shrink.h" nogil:
+    int shrink_image(const void *pixels, int are_bytes, int width, int height, float *small,
+                     int small_width, int small_height)
+
 cdef extern from "voting.h" nogil:
     int VOTING_MAX_SIZE, VOTING_MAX_SCALES
     int voting_accumulate(const float *stack, int scales, size_t count, int size,
                           const int *quotas, int quota_count, int share_ties, float *votes)
+
+
+def shrink(image, int width, int height):
+    """A float image whose pixels are the means of the areas that they cover."""
+    cdef bint are_bytes = image.dtype == np.uint8, done
+    image = np.ascontiguousarray(image, np.uint8 if are_bytes else np.float32)
+    cdef const uint8_t[:, ::1] pixels = image.view(np.uint8)
+    cdef int rows = image.shape[0], columns = image.shape[1]
+    if min(width, height, rows, columns) < 1:
+        raise ValueError("an image needs at least one pixel")
+    result = np.empty((height, width), np.float32)
+    cdef float[:, ::1] small = result
+    with nogil:
+        done = shrink_image(&pixels[0, 0], are_bytes, columns, rows, &small[0, 0], width, height)
+    if not done:
+        raise MemoryError
+    return result
 
 
 def cut_patches(image, image_from_patch):

@@ -9,6 +9,8 @@ import math
 import cv2
 import numpy as np
 
+from uav_matcher.features.kernels import shrink
+
 # Larger images are shrunk first. No view of the ground keeps more detail than this.
 _MOST_PX = 400_000
 _TILE_PX, _FEWEST_TILES = 128, 4
@@ -24,9 +26,9 @@ _NOISE_SHARE = 0.01
 
 def unsmeared(image: np.ndarray) -> np.ndarray | None:
     """A sharper float image, perhaps smaller. None if the image shows no smear."""
-    shrink = math.ceil(math.sqrt(image.size / _MOST_PX))
-    size_px = [max(side // shrink, 1) for side in image.shape[::-1]]
-    small = cv2.resize(image.astype(np.float32), size_px, interpolation=cv2.INTER_AREA)
+    factor = math.ceil(math.sqrt(image.size / _MOST_PX))
+    size_px = [max(side // factor, 1) for side in image.shape[::-1]]
+    small = shrink(image, *size_px)
     smear_px = find_smear_px(small)
     return None if smear_px is None else _deconvolved(small, smear_px)
 

@@ -23,7 +23,8 @@ _RIVAL_SHARE = 0.35
 _SECOND_PROBES, _FEWEST_ARRIVING = 96, 14
 # So many keypoints need no such backing, which a steep view could not give.
 _SELF_STANDING_VOTES = 9
-_LANDSLIDE_VOTES, _LANDSLIDE_LEAD = 16, 1.7
+# Overlapping probes give wrong places more votes than keypoints do.
+_LANDSLIDE, _LANDSLIDE_LEAD = {Method.GRID: 16, Method.DOG_ROT: 8}, 1.7
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def places_by_grid(
 
 def is_landslide(places: list[Place]) -> bool:
     first, second, *_ = *(len(place.core) for place in places), 0, 0
-    return first >= max(_LANDSLIDE_VOTES, _LANDSLIDE_LEAD * second)
+    return bool(places) and first >= max(_LANDSLIDE[places[0].method], _LANDSLIDE_LEAD * second)
 
 
 def matched_again(searcher: Searcher, view: View, place: Place) -> Place | None:

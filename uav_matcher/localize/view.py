@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from uav_matcher.camera import Camera
+from uav_matcher.features.kernels import shrink
 from uav_matcher.localize import kernels
 from uav_matcher.localize.pose import Pose
 from uav_matcher.maps.grid import Bounds, Window
@@ -65,27 +66,17 @@ class FrameSizes:
 
     def __init__(self, frame: Frame) -> None:
         self.camera = frame.camera.resized(*frame.image.shape[::-1])
-        image = frame.image if frame.image.dtype == np.uint8 else frame.image.astype(np.float32)
-        self._halvings = [image]
+        self._image = frame.image
         self._shrunk: dict[int, Frame] = {}
 
     def near(self, focal_px: float) -> Frame:
         """As floats, at about this focal length, but never enlarged."""
         steps = max(round(_SIZES_PER_HALVING * math.log2(self.camera.fx_px / focal_px)), 0)
         if steps not in self._shrunk:
-            # OpenCV halves far faster than it shrinks otherwise. Stopping short keeps it sharp.
-            halvings = max(steps // _SIZES_PER_HALVING - 1, 0)
-            while len(self._halvings) <= halvings:
-                self._halvings.append(_shrunk(self._halvings[-1], 2))
-            image = _shrunk(self._halvings[halvings], 2 ** (steps / _SIZES_PER_HALVING - halvings))
-            camera = self.camera.resized(*image.shape[::-1])
-            self._shrunk[steps] = Frame(image.astype(np.float32), camera)
+            scale = 0.5 ** (steps / _SIZES_PER_HALVING)
+            size_px = [max(round(side * scale), 8) for side in self._image.shape[::-1]]
+            self._shrunk[steps] = Frame(shrink(self._image, *size_px), self.camera.resized(*size_px))
         return self._shrunk[steps]
-
-
-def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
-    size_px = [max(round(side / factor), 8) for side in image.shape[::-1]]
-    return cv2.resize(image, size_px, interpolation=cv2.INTER_AREA)
 
 
 def render(frame: FrameSizes, pose: Pose, window: Window, heights_m: np.ndarray) -> View:

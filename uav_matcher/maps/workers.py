@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from uav_matcher.errors import InputError
 
@@ -48,7 +49,7 @@ def workers(threads: int, scheduler: str | None) -> Iterator[Workers]:
     # script that builds a map for a main guard.
     count, opencv_threads = threads or len(os.sched_getaffinity(0)), cv2.getNumThreads()
     try:
-        with ThreadPoolExecutor(count) as pool:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
             yield Workers(pool, lambda: count)
     finally:
         cv2.setNumThreads(opencv_threads)
