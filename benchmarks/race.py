@@ -18,6 +18,8 @@ from uav_matcher import Frame
 from uav_matcher.flights.listing import Entry
 
 RIGHT_WITHIN_M = 25
+# Frames in a row. After every single one, the others would have emptied the caches.
+_HEAT = 6
 _turn: Turn
 
 
@@ -66,9 +68,9 @@ def race(contestants: list[Contestant], shots: list[tuple[Entry, Frame]]) -> dic
         for item in contestants:
             processes[item.name].submit(_enter, item, shots[0]).result()
         trials: dict[str, list[Trial]] = {name: [] for name in processes}
-        for shot in shots:
+        for start in range(0, len(shots), _HEAT):
             for name, process in processes.items():
-                trials[name] += process.submit(_take_turn, shot).result()
+                trials[name] += process.submit(_run_heat, shots[start : start + _HEAT]).result()
         return {
             name: Result(trials[name], process.submit(_peak_mb).result())
             for name, process in processes.items()
@@ -82,8 +84,8 @@ def _enter(contestant: Contestant, warm_up: tuple[Entry, Frame]) -> None:
     _turn(*warm_up)
 
 
-def _take_turn(shot: tuple[Entry, Frame]) -> list[Trial]:
-    return _turn(*shot)
+def _run_heat(shots: list[tuple[Entry, Frame]]) -> list[Trial]:
+    return [trial for shot in shots for trial in _turn(*shot)]
 
 
 def _peak_mb() -> float:

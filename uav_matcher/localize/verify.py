@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from uav_matcher.features.hardnet import HardNet
 from uav_matcher.localize.blocks import Blocks, correlate_blocks
 from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
@@ -25,8 +27,9 @@ _FIRST_ROUND, _LATER_ROUND, _MOST_LATER_ROUNDS = (3, 2), (2, 1.4), 3
 _SETTLED = 0.04
 # The recognition below which more rounds are wasted.
 _HOPELESS = 2.0
-# And the one above which a single look at a single tilt will do.
-_SOLID = 14.0
+# And the one above which a single start will do, which rises with the tilt that it ends at.
+_SOLID, _SOLID_TILTS_RAD = (14.0, 25.0), np.radians([7, 12])
+_HELD_TILT = 0.1
 # A wrong place would bend the ground to its liking, so it must be recognised as flat ground first.
 _WORTH_BENDING = 5.0
 # Bending that raises the blocks' fit so much has brought more ground into place.
@@ -68,11 +71,15 @@ class Verifier:
 
     def solid_candidates(self) -> list[Candidate]:
         """The short way, for a plain frame at its expected tilt. Empty if there is any doubt."""
-        (start, _), *others = rough_poses(self.place.matches, self.place.core, self.prior)
+        # So few matches say little of the tilt, which is left to the blocks.
+        held = replace(self.prior, usual_tilt_rad=_HELD_TILT * self.prior.usual_tilt_rad)
+        (start, _), *others = rough_poses(self.place.matches, self.place.core, held)
         if any(gain >= _CLEAR_GAIN for _, gain in others):
             return []
-        aligned = self._align(start, thorough=False)
-        if not (aligned and aligned.recognition.score > _SOLID):
+        if not (aligned := self._align(start, thorough=False)):
+            return []
+        tilt_rad = math.dist(aligned.overlay[0].pose.angles_rad[1:], self.prior.tilt_rad)
+        if aligned.recognition.score < np.interp(tilt_rad, _SOLID_TILTS_RAD, _SOLID):
             return []
         found = self._candidate(aligned)
         return [found, *self._restarted(found)] if found and not found.is_band else []
