@@ -33,7 +33,11 @@ def print_kernels() -> None:
     rng = np.random.default_rng(0)
     queries, codes = (rng.integers(0, 256, (count, 32), np.uint8) for count in (QUERIES, CODES))
     near, far = (rng.standard_normal((count, 128), np.float32) for count in (QUERIES, CODES))
-    binary, euclidean, inner = faiss.IndexBinaryFlat(256), faiss.IndexFlatL2(128), faiss.IndexFlatIP(128)
+    binary, euclidean, inner = (
+        faiss.IndexBinaryFlat(256),
+        faiss.IndexFlatL2(128),
+        faiss.IndexFlatIP(128),
+    )
     for index, rows in ((binary, codes), (euclidean, far), (inner, far)):
         index.add(rows)
 
@@ -53,7 +57,9 @@ def print_kernels() -> None:
     works["Faiss float, inner product"] = partial(in_faiss, best, inner, near)
     ms = median_ms(works)
     ours_ms = ms[f"Ours, {paths[0]}"]
-    print(f"\n| Two nearest of {QUERIES:,} × {CODES:,} | ms | Over ours, {paths[0]} |\n|---|---|---|")
+    print(
+        f"\n| Two nearest of {QUERIES:,} × {CODES:,} | ms | Over ours, {paths[0]} |\n|---|---|---|"
+    )
     for name in ms:
         print(f"| {name} | {ms[name]:.1f} | {ms[name] / ours_ms:.1f}× |")
     if "avx2" in paths:
@@ -65,8 +71,12 @@ def print_kernels() -> None:
         for int8 in (True, False)
     )
     quantise = partial(kernels.quantise_three_quantile, int8(patches))
-    ms = median_ms({"int8": partial(int8, patches), "float32": partial(float32, patches), "": quantise})
-    print(f"The network on {QUERIES:,} patches: {ms['int8']:.1f} ms, {ms['float32']:.1f} in float32")
+    ms = median_ms(
+        {"int8": partial(int8, patches), "float32": partial(float32, patches), "": quantise}
+    )
+    print(
+        f"The network on {QUERIES:,} patches: {ms['int8']:.1f} ms, {ms['float32']:.1f} in float32"
+    )
     print(f"Quantising them: {ms['']:.2f} ms, {ms[''] / ms['int8']:.1%} of that")
     if "avx512" in paths:
         dots, multiplies, xors = _instructions_a_ms()
@@ -76,7 +86,9 @@ def print_kernels() -> None:
             "In float32": (QUERIES * MULTIPLY_ADDS / 16 / multiplies, ms["float32"]),
         }
         for name, (limit_ms, taken_ms) in limits_ms.items():
-            print(f"{name}: the CPU's limit is {limit_ms:.1f} ms, {limit_ms / taken_ms:.0%} of ours")
+            print(
+                f"{name}: the CPU's limit is {limit_ms:.1f} ms, {limit_ms / taken_ms:.0%} of ours"
+            )
 
 
 def _instructions_a_ms() -> np.ndarray:

@@ -28,7 +28,9 @@ def describe_map(peer, reference: ReferenceMap) -> Features:
         window = Window.of_tile(tile, reference.header.pixel_m, _MARGIN_PX)
         found = _extract(peer, reference.picture(window))
         found = found[(np.abs(found.xy_px - window.width / 2 + 0.5) < TILE_PX / 2).all(axis=1)]
-        parts.append(vars(replace(found, xy_px=found.xy_px + np.array([window.column, window.row]))))
+        parts.append(
+            vars(replace(found, xy_px=found.xy_px + np.array([window.column, window.row])))
+        )
     return Features(*(np.concatenate([part[key] for part in parts]) for key in parts[0]))
 
 

@@ -33,7 +33,9 @@ def run_flight(sites: Sites, flight: str, peers: list[str], large: Path | None) 
         if large:
             cold = partial(contestants.ours, large, cold=True)
             field.append(Contestant(f"{OURS}, cold on the large map", cold))
-        field.append(Contestant(f"{OURS}, two cores", partial(contestants.ours, path, threads=2), 2))
+        field.append(
+            Contestant(f"{OURS}, two cores", partial(contestants.ours, path, threads=2), 2)
+        )
     for name in peers:
         with fresh_process() as process:
             process.submit(contestants.prepare_peer, name, path, upright).result()
@@ -62,7 +64,9 @@ def main() -> None:
     parser.add_argument("--large", type=Path, help="a map from large_map.py, for cold starts")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--listings", nargs="*", default=[MAIN_FLIGHT, "seneca/aided"])
-    parser.add_argument("--no-details", action="store_false", dest="details", help="no stages or kernels")
+    parser.add_argument(
+        "--no-details", action="store_false", dest="details", help="no stages or kernels"
+    )
     given = parser.parse_args()
     sites = Sites(given.flights, given.maps, "slim", None)
     for flight in given.listings:

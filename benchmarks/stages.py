@@ -70,7 +70,9 @@ def print_stages(sites: Sites, flight: str) -> None:
             stopwatch.ms.clear()
             localizer.locate(frame, entry.prior)
             rows.append([stopwatch.ms[stage] for stage in STAGES])
-        columns += [part.mean(axis=0) for part in np.array_split(np.array(sorted(rows, key=sum)), 2)]
+        columns += [
+            part.mean(axis=0) for part in np.array_split(np.array(sorted(rows, key=sum)), 2)
+        ]
     print("\n| Stage, mean ms | Quicker half | Slower half | Plain, quicker | Plain, slower |")
     print("|---" * 5 + "|")
     table = np.array(columns).T

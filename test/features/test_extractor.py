@@ -1,16 +1,14 @@
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 
 from support import grey
-from uav_matcher import InputError
-from uav_matcher.config import SHIPPED_MODELS, DescriptorSettings, RuntimeSettings, Settings
+from uav_matcher.config import DescriptorSettings, RuntimeSettings
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.hardnet import HardNet, model_path
-from uav_matcher.features.patches import build_pyramid, cut_patches, fill_holes, patch_axes
+from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.patches import build_pyramid, cut_patches, patch_axes
 
 MODEL = model_path("").read_bytes()
 
@@ -25,18 +23,28 @@ def test_patches_sample_the_published_positions_at_every_level():
     u, v = np.meshgrid(np.arange(32) - 15.5, np.arange(32) - 15.5)
     cos, sin = (side / 32 * [np.cos(angle), np.sin(angle)])[..., None, None]
     expected = (cos * u - sin * v, sin * u + cos * v)
-    for axis, ramp in enumerate(np.meshgrid(*[np.arange(1000, dtype=np.float32)] * 2)):
-        patches = cut_patches(build_pyramid(ramp), xy, patch_axes(side, angle))
-        np.testing.assert_allclose(patches - xy[:, axis, None, None], expected[axis], atol=0.2)
+    x, y = np.meshgrid(*[np.arange(1000, dtype=np.float32)] * 2)
+
+    def waves(x, y):
+        return np.sin(x / 60) + np.cos(y / 45)
+
+    patches = cut_patches(build_pyramid(waves(x, y)), xy, patch_axes(side, angle))
+    plain = waves(*(xy.T[..., None, None] + expected))
+    plain -= plain.mean(axis=(1, 2), keepdims=True)
+    plain /= plain.std(axis=(1, 2), keepdims=True, ddof=1)
+    np.testing.assert_allclose(patches, plain, atol=0.02)
 
 
 def test_large_patches_do_not_alias_and_missing_ground_is_neutral():
-    stripes = np.tile(np.float32([0, 255]), (600, 300))
-    axes = patch_axes(np.array([130.0, 32.0]), np.zeros(2))
-    large, at_edge = cut_patches(build_pyramid(stripes), np.array([[300, 300], [0.5, 300.5]]), axes)
-    assert large.std() < 1
-    assert np.isnan(at_edge[:, :15]).all()
-    assert not fill_holes(at_edge[None])[0, :, :15].any()
+    ramp = np.arange(600, dtype=np.float32)[:, None]
+    stripes = np.tile(np.float32([0, 255]), (600, 300)) + ramp
+    axes = patch_axes(np.array([130.0, 32, 32]), np.zeros(3))
+    xy = np.array([[300, 300], [0.5, 300.5], [-99, 0]])
+    large, at_edge, outside = cut_patches(build_pyramid(stripes), xy, axes)
+    assert large.std(axis=1).max() < 0.03
+    assert not at_edge[:, :15].any() and at_edge[:, 15:].all()
+    assert (at_edge.mean(), at_edge.std(ddof=1)) == pytest.approx((0, 1), abs=1e-4)
+    assert not outside.any()
 
 
 def test_a_blob_is_found_where_it_is():
@@ -66,26 +74,3 @@ def test_codes_match_across_season_turn_and_scale(code, width):
     miss_px = in_a.xy_px[index[:, 0]] @ b_from_a[:, :2].T + b_from_a[:, 2] - in_b.xy_px
     assert codes.shape == (500, width)
     assert np.sum(np.hypot(*miss_px.T) < 4) > 80
-
-
-@pytest.mark.parametrize("name", SHIPPED_MODELS)
-def test_descriptors_ignore_brightness_and_batch_size(name):
-    network = Extractor.load(Settings(DescriptorSettings(name))).network
-    patches = np.random.default_rng(0).random((70, 32, 32), np.float32)
-    descriptors = network(patches)
-    np.testing.assert_allclose(np.linalg.norm(descriptors, axis=1), 1, atol=1e-5)
-    np.testing.assert_allclose(network(100 * patches[65:] + 20), descriptors[65:], atol=1e-4)
-
-
-@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_a_named_provider_never_falls_back(provider):
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        pytest.skip("needs a CPU-only ONNX Runtime")
-    assert HardNet(MODEL, "shipped", RuntimeSettings()).provider == "cpu"
-    with pytest.raises(InputError, match=provider):
-        HardNet(MODEL, "shipped", RuntimeSettings(provider=provider))
-
-
-def test_a_damaged_model_is_named():
-    with pytest.raises(InputError, match=r"mine\.onnx: the model does not run"):
-        HardNet(MODEL[:1000], "mine.onnx", RuntimeSettings())

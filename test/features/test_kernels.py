@@ -5,6 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -49,7 +50,17 @@ def test_neon_search_equals_numpy(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("needs gcc-aarch64-linux-gnu and qemu-user")
     sources = [FEATURES / "hamming.c", Path(__file__).with_name("hamming_driver.c")]
-    flags = ["-O3", "-Wall", "-Werror", "-static", "-I", FEATURES, "-o", tmp_path / "driver"]
+    flags = [
+        "-O3",
+        "-fopenmp-simd",
+        "-Wall",
+        "-Werror",
+        "-static",
+        "-I",
+        FEATURES,
+        "-o",
+        tmp_path / "driver",
+    ]
     subprocess.run(["aarch64-linux-gnu-gcc", *flags, *sources], check=True)
     driver = ["qemu-aarch64", tmp_path / "driver"]
     assert subprocess.check_output(driver, text=True).split() == ["neon", "portable"]
@@ -86,6 +97,19 @@ def test_quantisers_equal_numpy(size, levels):
     np.testing.assert_array_equal(kernels.quantise_median(values), np.packbits(values > median, 1))
 
 
+def test_quantising_takes_any_magnitude_and_either_zero():
+    values = [[-np.inf, 3e38, -0.0, 0.0, 1e-45, -1e-45]]
+    assert kernels.quantise_three_quantile(values).tolist() == [[0b00_11_01_01, 0b11_00_0000]]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float64])
+@pytest.mark.parametrize("size", [(131, 77), (130, 76), (58, 34), (26, 11), (1, 1)])
+def test_shrinking_equals_opencv(dtype, size):
+    image = np.random.default_rng(0).integers(0, 256, (77, 262)).astype(dtype)[:, ::2]
+    expected = cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(kernels.shrink(image, *size), expected, atol=0.01)
+
+
 def test_codes_worked_out_on_paper():
     values = [[5, 0, 3, 1, 4, 2]]
     assert kernels.quantise_three_quantile(values).tolist() == [[0b11_00_01_00, 0b11_01_0000]]
@@ -117,7 +141,9 @@ def test_other_threads_run_during_a_kernel(kernel):
     sys.setswitchinterval(100)
     try:
         go.set()
-        getattr(kernels, kernel)(*arguments)
+        for _ in range(1000):
+            if not events:
+                getattr(kernels, kernel)(*arguments)
         events.append("kernel")
     finally:
         sys.setswitchinterval(interval)

@@ -3,12 +3,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from uav_matcher.localize.kernels import linearise
 from uav_matcher.localize.pose import (
     Pose,
     PosePrior,
     fit_pose,
     lean_covariance,
-    linearise,
+    misses_m,
     pose_covariance,
 )
 from uav_matcher.localize.rough import CodeMatches, rough_poses
@@ -42,9 +43,13 @@ def test_the_jacobian_equals_finite_differences(seed):
     rng = np.random.default_rng(seed)
     pose, *evidence = scene(rng)
     vector = np.r_[pose.position_m, pose.angles_rad, rng.normal(0, 0.05, 11)]
-    misses, jacobian = linearise(from_vector(vector), Gaussian(*evidence))
+    misses, jacobian = linearise(vector, *evidence, 17)
+    pose, (rays, points_m) = from_vector(vector), evidence
+    pointing, offsets_m = rays @ pose.map_from_camera.T, pose.offsets_m(points_m)
+    hits_m = pointing * offsets_m[:, 2:] / pointing[:, 2:]
+    np.testing.assert_allclose(misses, (hits_m - offsets_m)[:, :2], atol=1e-9)
     for index, step in enumerate(1e-6 * np.eye(17)):
-        moved, _ = linearise(from_vector(vector + step), Gaussian(*evidence))
+        moved = misses_m(from_vector(vector + step), Gaussian(*evidence))
         np.testing.assert_allclose((moved - misses) / 1e-6, jacobian[..., index], atol=2e-3)
 
 

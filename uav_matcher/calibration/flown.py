@@ -71,7 +71,9 @@ def _trial(
     attempts = plan_attempts(camera, entry.prior, reference.header, dense_grid=False)
     attempt = min(attempts, key=lambda a: abs(math.log(a.pose.position_m[2] / max(fix.agl_m, 1))))
     flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
-    view = render(FrameSizes(Frame(read_grey(entry.path), camera)), attempt.pose, attempt.window, flat_m)
+    view = render(
+        FrameSizes(Frame(read_grey(entry.path), camera)), attempt.pose, attempt.window, flat_m
+    )
 
     # Follow rays of the view down to the ground, whose height is found by repeating.
     view_px = np.argwhere(np.isfinite(view.image[::8, ::8]))[:, ::-1] * 8.0

@@ -51,8 +51,12 @@ class Blocks:
         """For a pose with these misses, against mere chance."""
         return self.weight * float(np.log1p(self._weighed(misses_m, 1)[2]).sum())
 
-    def _weighed(self, misses_m: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return kernels.pull_blocks(self.odds, misses_m, self.slack_px, blur, self.pixel_m, self.weight)
+    def _weighed(
+        self, misses_m: np.ndarray, blur: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return kernels.pull_blocks(
+            self.odds, misses_m, self.slack_px, blur, self.pixel_m, self.weight
+        )
 
 
 def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
@@ -63,7 +67,9 @@ def correlate_blocks(view: View, picture: np.ndarray) -> Blocks | None:
     corners = block_corners(valid, least_stride_px := min(overlapping_px, BLOCK_PX))
     if not len(corners):
         return None
-    scores, peaks = kernels.correlate(kernels.channels(view.image), kernels.channels(picture), corners)
+    scores, peaks = kernels.correlate(
+        kernels.channels(view.image), kernels.channels(picture), corners
+    )
     spread = np.sqrt(np.einsum("bij,bij->b", scores, scores)) / kernels.SHIFT_COUNT
     # Faint blocks stay near even odds throughout.
     gains = _SIGNAL / np.hypot(spread, 0.4 * np.median(spread) + 1e-3)

@@ -24,6 +24,7 @@ from uav_matcher.localize.pose import (
 
 # Between these, a slope's foreshortening goes from invisible to plain.
 _SLOPE_SHOWS_RAD = np.radians([10, 16])
+_OBLIQUE_RAD, _OBLIQUE_SLOPE = math.radians(28), 0.1
 # A hill is wider than a view, so its slope is about this many times what varies within one.
 _SLOPE_PER_HILLINESS = 2.0
 # Ground that shows no hill is mostly flatter than its sigma. The fit leans so, not the covariance.
@@ -52,6 +53,9 @@ def estimate(pose: Pose, evidence: Evidence, trusted: Evidence, prior: PosePrior
     """The pose from all of the evidence, and its covariance from the trusted part."""
     if prior.may_bend and len(trusted.rays):
         bending = replace(prior, bends=True)
+        # An oblique view fits one hillside well, and only a freer surface reaches the rest.
+        if prior.slope_may_hide and math.hypot(*pose.angles_rad[1:]) > _OBLIQUE_RAD:
+            bending = replace(bending, slope_sigma=max(prior.slope_sigma, _OBLIQUE_SLOPE))
         bent = fit_pose(pose, evidence, bending, (1.4, 1))
         slope_sigma = _SLOPE_PER_HILLINESS * _hilliness(bent, trusted, bending)
         if slope_sigma > prior.slope_sigma:

@@ -17,7 +17,13 @@ from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.finish import finished
 from uav_matcher.localize.overlay import Projector
-from uav_matcher.localize.places import Place, is_landslide, matched_again, places_by_grid, places_by_keypoints
+from uav_matcher.localize.places import (
+    Place,
+    is_landslide,
+    matched_again,
+    places_by_grid,
+    places_by_keypoints,
+)
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
 from uav_matcher.localize.verify import Verifier
@@ -112,7 +118,9 @@ class Localizer:
         # What looked like motion blur may be a pattern on the ground.
         yield sizes, attempts[0]
 
-    def _attempt(self, frame: FrameSizes, prior: Prior, attempt: Attempt) -> list[Candidate] | Refusal:
+    def _attempt(
+        self, frame: FrameSizes, prior: Prior, attempt: Attempt
+    ) -> list[Candidate] | Refusal:
         tiles = self.map.tiles_within(attempt.bounds_m)
         if not tiles:
             return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")

@@ -61,7 +61,9 @@ class Recognition:
         return (apart_m <= self.reach_m).any(axis=1)
 
 
-def recognise(network: HardNet, view: View, picture: np.ndarray, thorough: bool = True) -> Recognition:
+def recognise(
+    network: HardNet, view: View, picture: np.ndarray, thorough: bool = True
+) -> Recognition:
     """`picture` lies on the view's window."""
     return _on_map(recognise_pieces(network, view.image, picture, thorough=thorough), view.window)
 

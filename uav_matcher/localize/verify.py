@@ -112,7 +112,15 @@ class Verifier:
             inliers = self.place.matches.inliers(result.pose).rays
         margin = margin_points(view, picture, recognition)
         found = Candidate(
-            result, view, blocks, recognition, margin, fit, inliers, self.place.method, self.projector
+            result,
+            view,
+            blocks,
+            recognition,
+            margin,
+            fit,
+            inliers,
+            self.place.method,
+            self.projector,
         )
         # Only the finest offsets show a hill's parallax, which tells its slope from a tilt.
         return finished(found) if result.prior.steep else found
@@ -132,7 +140,9 @@ class Verifier:
                     break
         return None
 
-    def _estimate(self, pose: Pose, blocks: Blocks, recognition: Recognition, fit: float) -> Estimate:
+    def _estimate(
+        self, pose: Pose, blocks: Blocks, recognition: Recognition, fit: float
+    ) -> Estimate:
         """Hills draw in more of the frame with every round, and show themselves steeper."""
         prior = self.prior
         if recognition.score < _WORTH_BENDING:

@@ -75,7 +75,9 @@ class FrameSizes:
         if steps not in self._shrunk:
             scale = 0.5 ** (steps / _SIZES_PER_HALVING)
             size_px = [max(round(side * scale), 8) for side in self._image.shape[::-1]]
-            self._shrunk[steps] = Frame(shrink(self._image, *size_px), self.camera.resized(*size_px))
+            self._shrunk[steps] = Frame(
+                shrink(self._image, *size_px), self.camera.resized(*size_px)
+            )
         return self._shrunk[steps]
 
 
@@ -87,7 +89,14 @@ def render(frame: FrameSizes, pose: Pose, window: Window, heights_m: np.ndarray)
     small = frame.near(1.2 * float(drop_m) / window.pixel_m / tilt_cosine)
     west_m, north_m = window.east_north_m(np.zeros(2))
     image = kernels.render(
-        small.image, small.camera, pose.parameters, west_m, north_m, window.pixel_m, heights_m, _MAX_RUN
+        small.image,
+        small.camera,
+        pose.parameters,
+        west_m,
+        north_m,
+        window.pixel_m,
+        heights_m,
+        _MAX_RUN,
     )
     return View(image, window, pose, heights_m)
 

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from uav_matcher.features.patches import PATCH_PX
-from uav_matcher.training.raw_patches import fill_holes
 from uav_matcher.files import decode_grey
+from uav_matcher.training.raw_patches import fill_holes
 
 _RAMP = np.linspace(-1, 1, PATCH_PX, dtype=np.float32)
 _LONGEST_SMEAR_PX = 11

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_matcher.features.patches import PATCH_PX, SIDE_PER_SIZE, patch_axes
-from uav_matcher.training.raw_patches import raw_patches
 from uav_matcher.training.augment import degrade
+from uav_matcher.training.raw_patches import raw_patches
 from uav_matcher.training.sites import FEWEST_POINTS, SMALLEST_SCALE, Site, Sites
 
 _USUAL_SCALE, _LARGEST_SCALE = 2.0, 3.0
