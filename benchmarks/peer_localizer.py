@@ -13,7 +13,8 @@ from uav_matcher.features.detect import stretched
 from uav_matcher.localize.groups import as_complex
 from uav_matcher.localize.plan import plan_attempts, pose_prior
 from uav_matcher.localize.rough import CodeMatches, rough_poses
-from uav_matcher.localize.view import FrameSizes, View, footprint_m, render
+from uav_matcher.localize.sizes import FrameSizes
+from uav_matcher.localize.view import View, footprint_m, render
 from uav_matcher.maps.grid import TILE_PX, Window
 from uav_matcher.maps.reader import ReferenceMap
 

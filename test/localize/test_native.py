@@ -13,7 +13,8 @@ from uav_matcher import Camera, Frame
 from uav_matcher.localize import kernels
 from uav_matcher.localize.groups import agreeing_groups
 from uav_matcher.localize.pose import Pose
-from uav_matcher.localize.view import FrameSizes, render
+from uav_matcher.localize.sizes import FrameSizes
+from uav_matcher.localize.view import render
 from uav_matcher.maps.grid import Window
 
 LENSES = [
@@ -115,7 +116,8 @@ def test_the_arm_paths_give_the_same_scores(tmp_path):
         driver = ["qemu-aarch64", "-cpu", cpu, program]
         assert subprocess.check_output(driver, text=True).split() == paths
         images = np.array(two_dates())
-        output = subprocess.check_output([*driver, *["0", "90", "70", "5", "50"]], input=images.tobytes())
+        command = [*driver, "0", "90", "70", "5", "50"]
+        output = subprocess.check_output(command, input=images.tobytes())
         expected = kernels.correlate(*images, np.array([(5, 50)]))[0].ravel()
         np.testing.assert_allclose(np.frombuffer(output, np.float32), expected, atol=0.03)
 

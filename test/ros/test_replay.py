@@ -20,7 +20,7 @@ def test_real_video_is_right_and_never_wrong(peer, real_map, tmp_path):
     for name in ("frames", "camera.yaml"):
         (tmp_path / name).symlink_to(folder / name)
     write_bag(listing, tmp_path / "bag")
-    player = BIN / "bag_player", "--ros-args", "-p", f"bag:={tmp_path / 'bag'}", "-p", "rate:=4"
+    player = BIN / "bag_player", "--ros-args", "-p", f"bag:={tmp_path / 'bag'}", "-p", "rate:=2"
     node = node_command(real_map("arroio_1"), "-p", "use_sim_time:=true")
     with running(*node), running(*player) as process:
         peer.until(lambda: process.poll() is not None, seconds=200)

@@ -21,7 +21,8 @@ from uav_matcher.flights.score import RIGHT_WITHIN_M, Score
 from uav_matcher.flights.sources import read_frame
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.localize.plan import plan_attempts
-from uav_matcher.localize.view import FrameSizes, area_m2, render
+from uav_matcher.localize.sizes import FrameSizes
+from uav_matcher.localize.view import area_m2, render
 from uav_matcher.maps.builder import build_map
 from uav_matcher.maps.grid import Window, coarsening
 from uav_matcher.maps.reader import ReferenceMap

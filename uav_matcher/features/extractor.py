@@ -23,7 +23,7 @@ class Extractor:
     def __init__(
         self, model: bytes, source: str, descriptor: DescriptorSettings, runtime: RuntimeSettings
     ) -> None:
-        """`source` names the model's origin in errors. A thread count holds for OpenCV and BLAS too."""
+        """`source` names the model in errors. A thread count holds for OpenCV and BLAS too."""
         if runtime.threads:
             cv2.setNumThreads(runtime.threads)
             threadpool_limits(runtime.threads, "blas")

@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from uav_matcher.features.kernels import shrink
+from uav_matcher.features import kernels
 
 # Larger images are shrunk first. No view of the ground keeps more detail than this.
 _MOST_PX = 400_000
@@ -28,7 +28,7 @@ def unsmeared(image: np.ndarray) -> np.ndarray | None:
     """A sharper float image, perhaps smaller. None if the image shows no smear."""
     factor = math.ceil(math.sqrt(image.size / _MOST_PX))
     size_px = [max(side // factor, 1) for side in image.shape[::-1]]
-    small = shrink(image, *size_px)
+    small = kernels.shrink(image, *size_px)
     smear_px = find_smear_px(small)
     return None if smear_px is None else _deconvolved(small, smear_px)
 

@@ -10,6 +10,7 @@ from uav_matcher.flights.run import Result
 from uav_matcher.geodesy import camera_angles
 from uav_matcher.localize.overlay import Projector
 from uav_matcher.localize.pose import Pose
+from uav_matcher.localize.sizes import FrameSizes
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Refusal
 
@@ -70,7 +71,9 @@ def match_picture(shot: Shot, reference: ReferenceMap) -> bytes:
     panels, overlay = [_panel(frame.image)], None
     if isinstance(fix, Fix):
         pose = Pose(fix.position_m, camera_angles(fix.map_from_camera))
-        overlay = Projector(frame, reference, fix.position_m[2] - fix.agl_m).overlay(pose)
+        overlay = Projector(FrameSizes(frame), reference, fix.position_m[2] - fix.agl_m).overlay(
+            pose
+        )
     if not (overlay and isinstance(fix, Fix)):
         return cv2.imencode(".jpg", panels[0])[1].tobytes()
 

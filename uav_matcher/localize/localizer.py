@@ -26,8 +26,9 @@ from uav_matcher.localize.places import (
 )
 from uav_matcher.localize.plan import Attempt, levelling_pose, plan_attempts, pose_prior
 from uav_matcher.localize.search import Searcher
+from uav_matcher.localize.sizes import FrameSizes
 from uav_matcher.localize.verify import Verifier
-from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, FrameSizes, looks_down, render
+from uav_matcher.localize.view import MAX_OFF_NADIR_DEG, looks_down, render
 from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal

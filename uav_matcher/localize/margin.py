@@ -7,7 +7,7 @@ Along a road or furrows it correlates at many.
 import cv2
 import numpy as np
 
-from uav_matcher.localize.kernels import channels
+from uav_matcher.localize import kernels
 from uav_matcher.localize.recognise import Recognition
 from uav_matcher.localize.view import View
 
@@ -35,7 +35,7 @@ def _peak_deviations(image: np.ndarray, picture: np.ndarray) -> float:
     shared = (np.isfinite(image) & np.isfinite(picture))[..., None]
     seen, mapped = (
         (layers - cv2.GaussianBlur(layers, (0, 0), _BACKGROUND_PX)) * shared
-        for layers in (cv2.merge(list(channels(grey))) for grey in (image, picture))
+        for layers in (cv2.merge(list(kernels.channels(grey))) for grey in (image, picture))
     )
     padded = np.pad(mapped, [(_REACH_PX,), (_REACH_PX,), (0,)])
     scores = cv2.matchTemplate(padded, seen, cv2.TM_CCORR)

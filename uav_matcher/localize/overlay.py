@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_matcher.localize.pose import Pose
-from uav_matcher.localize.view import FrameSizes, View, area_m2, footprint_m, looks_down, render
+from uav_matcher.localize.sizes import FrameSizes
+from uav_matcher.localize.view import View, area_m2, footprint_m, looks_down, render
 from uav_matcher.maps.grid import Window, coarsening
 from uav_matcher.maps.reader import ReferenceMap
 

@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 
 from uav_matcher.camera import Camera
-from uav_matcher.features.kernels import shrink
 from uav_matcher.localize import kernels
 from uav_matcher.localize.pose import Pose
+from uav_matcher.localize.sizes import FrameSizes
 from uav_matcher.maps.grid import Bounds, Window
-from uav_matcher.records import Frame
 
 # Ground seen further from the vertical than this shows walls, not what a map shows.
 MAX_OFF_NADIR_DEG = 65
 _MAX_RUN = math.tan(math.radians(MAX_OFF_NADIR_DEG))
-_SIZES_PER_HALVING = 3
 
 
 @dataclass(frozen=True)
@@ -59,26 +57,6 @@ def footprint_m(camera: Camera, pose: Pose, height_m: float) -> Bounds:
 
 def area_m2(bounds: Bounds) -> float:
     return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
-
-
-class FrameSizes:
-    """A frame, and the smaller copies of it that its views have needed so far."""
-
-    def __init__(self, frame: Frame) -> None:
-        self.camera = frame.camera.resized(*frame.image.shape[::-1])
-        self._image = frame.image
-        self._shrunk: dict[int, Frame] = {}
-
-    def near(self, focal_px: float) -> Frame:
-        """As floats, at about this focal length, but never enlarged."""
-        steps = max(round(_SIZES_PER_HALVING * math.log2(self.camera.fx_px / focal_px)), 0)
-        if steps not in self._shrunk:
-            scale = 0.5 ** (steps / _SIZES_PER_HALVING)
-            size_px = [max(round(side * scale), 8) for side in self._image.shape[::-1]]
-            self._shrunk[steps] = Frame(
-                shrink(self._image, *size_px), self.camera.resized(*size_px)
-            )
-        return self._shrunk[steps]
 
 
 def render(frame: FrameSizes, pose: Pose, window: Window, heights_m: np.ndarray) -> View:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from uav_matcher.camera import Camera
-from uav_matcher.features.kernels import shrink
+from uav_matcher.features import kernels
 from uav_matcher.records import Frame
 
 _PICTURE_PX = 480 * 270
@@ -50,7 +50,7 @@ class Picture:
             image = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
         scale = min(math.sqrt(_PICTURE_PX / image.size), 1)
         size_px = [max(round(side * scale), 1) for side in image.shape[::-1]]
-        grey = shrink(image, *size_px)
+        grey = kernels.shrink(image, *size_px)
         # Flow assumes constant brightness, which exposure control and vignetting break.
         detail = grey - cv2.blur(grey, (_CONTRAST_PX,) * 2)
         contrast = cv2.blur(np.abs(detail), (_CONTRAST_PX,) * 2)
