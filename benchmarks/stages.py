@@ -30,7 +30,7 @@ STAGES = {
         "localize.localizer.places_by_keypoints",
         "localize.localizer.matched_again",
     ],
-    "Block correlation": ["localize.verify.correlate_blocks", "localize.verify.margin_points"],
+    "Block correlation": ["localize.align.correlate_blocks", "localize.verify.margin_points"],
     "The pose solver and the checks": ["localize.localizer.Localizer.locate"],
 }
 

@@ -37,6 +37,7 @@ class Blocks:
     pixel_m: float
     # The usual block's peak: 1 where the ground is unchanged.
     likeness: float
+    # What each block counts for.
     weight: float
 
     def __getitem__(self, which: np.ndarray) -> "Blocks":

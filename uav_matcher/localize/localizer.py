@@ -13,6 +13,7 @@ from uav_matcher.features.extractor import Extractor
 from uav_matcher.features.hardnet import model_path
 from uav_matcher.features.smear import unsmeared
 from uav_matcher.localize import checks
+from uav_matcher.localize.align import Aligner
 from uav_matcher.localize.belief import Belief
 from uav_matcher.localize.candidate import Candidate
 from uav_matcher.localize.finish import finished
@@ -35,6 +36,8 @@ from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 
 _FEWEST_KEYPOINTS = 10
 _BRIEF_SHARE = 0.32
+# Over more, reading the map costs more than the patches, and wrong places win more votes.
+_MOST_BRIEF_TILES = 150
 
 _log = logging.getLogger(__name__)
 
@@ -110,7 +113,8 @@ class Localizer:
         dense_grid, sizes = self.settings.localize.dense_grid, FrameSizes(frame)
         attempts = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
         attempts = attempts[: 1 if quick else None]
-        yield sizes, replace(attempts[0], brief=True)
+        if len(self.map.tiles_within(attempts[0].bounds_m)) <= _MOST_BRIEF_TILES:
+            yield sizes, replace(attempts[0], brief=True)
         if (image := unsmeared(frame.image)) is None:
             yield from ((sizes, attempt) for attempt in attempts)
             return
@@ -136,9 +140,10 @@ class Localizer:
             sweep = replace(attempt.sweep, count=round(share * attempt.sweep.count))
             places = places_by_grid(self._searcher, view, sweep, tiles, attempt.scales)
         else:
-            keypoints = detect(view.image)[: round(share * self.settings.localize.max_keypoints)]
+            keypoints = detect(view.image)
             if len(keypoints) < _FEWEST_KEYPOINTS:
                 return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
+            keypoints = keypoints[: round(share * self.settings.localize.max_keypoints)]
             places = places_by_keypoints(self._searcher, view, keypoints, tiles, attempt.scales)
 
         # Fit a pose at each place, and test it against the map's picture.
@@ -146,7 +151,7 @@ class Localizer:
 
         def verifier(place: Place) -> Verifier:
             projector = Projector(frame, self.map, place.ground_m)
-            return Verifier(place, projector, constraints, self.network)
+            return Verifier(place, Aligner(projector, constraints, self.network))
 
         candidates: list[Candidate] = []
         if attempt.brief:

@@ -64,7 +64,7 @@ class Recognition:
 def recognise(
     network: HardNet, view: View, picture: np.ndarray, thorough: bool = True
 ) -> Recognition:
-    """`picture` lies on the view's window."""
+    """`picture` lies on the view's window. If `thorough`, a doubtful score gets more looks."""
     return _on_map(recognise_pieces(network, view.image, picture, thorough=thorough), view.window)
 
 

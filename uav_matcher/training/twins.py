@@ -51,7 +51,7 @@ class _Layer(NamedTuple):
 def with_twins(exported: bytes) -> bytes:
     """For a HardNet as torch exports it, with each batch norm folded into its convolution."""
     model = onnx.load_model_from_string(exported)
-    layers, twins = _layers(model.graph), {}
+    layers, twins = folded_layers(model.graph), {}
     for name, add_layers in (("int8", _add_int8), ("fp16", _add_fp16)):
         chain = _Chain()
         _add_normalising(chain)
@@ -68,7 +68,7 @@ def with_twins(exported: bytes) -> bytes:
     return model.SerializeToString()
 
 
-def _layers(graph: onnx.GraphProto) -> list[_Layer]:
+def folded_layers(graph: onnx.GraphProto) -> list[_Layer]:
     stored = {item.name: numpy_helper.to_array(item) for item in graph.initializer}
     layers = []
     for node in graph.node:
