@@ -3,3 +3,5 @@ descriptor:
   patch_scales: [2.0]
 localize:
   max_keypoints: 800
+runtime:
+  int8: false
