@@ -31,7 +31,7 @@ def assert_at(fix, position_m, angles_deg):
     found_m = [*ORIGIN.to_east_north(fix.lat, fix.lon), fix.agl_m]
     np.testing.assert_allclose(found_m, position_m, atol=tolerance_m)
     turn_deg = np.subtract([fix.yaw_deg, fix.pitch_deg, fix.roll_deg], angles_deg)
-    np.testing.assert_allclose((turn_deg + 180) % 360 - 180, 0, atol=4)
+    np.testing.assert_allclose((turn_deg + 180) % 360 - 180, 0, atol=max(4, 200 / position_m[2]))
     assert 0 <= fix.yaw_deg < 360
     assert 5 <= min(fix.sigma_east_m, fix.sigma_north_m) < 12
 

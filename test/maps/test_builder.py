@@ -186,7 +186,11 @@ def test_an_altered_map_is_refused(site_map, tmp_path, change, cause):
 def test_truncation_and_flipped_bits_are_found_on_opening(site_map, tmp_path):
     whole = site_map.read_bytes()
     damaged = [b"", whole[:100], whole[: len(whole) // 2], whole[:-4096]]
-    for at in (whole.index(b'"lat": ') + 8, len(whole) // 3, len(whole) * 2 // 3):
+    with closing(sqlite3.connect(site_map)) as database:
+        # Within stored data: a page's unused room may hold anything.
+        query = "SELECT substr(data, 1000, 16) FROM blobs WHERE layer = ?"
+        parts = [database.execute(query, [name]).fetchone()[0] for name in ("model", "picture")]
+    for at in (whole.index(b'"lat": ') + 8, *map(whole.index, parts)):
         damaged.append(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
     for data in damaged:
         (tmp_path / "a.uavmap").write_bytes(data)

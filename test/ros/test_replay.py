@@ -22,8 +22,10 @@ def test_real_video_is_right_and_never_wrong(peer, real_map, tmp_path):
     write_bag(listing, tmp_path / "bag")
     player = BIN / "bag_player", "--ros-args", "-p", f"bag:={tmp_path / 'bag'}", "-p", "rate:=2"
     node = node_command(real_map("arroio_1"), "-p", "use_sim_time:=true")
-    with running(*node), running(*player) as process:
-        peer.until(lambda: process.poll() is not None, seconds=200)
+    with running(*node):
+        peer.await_status("no images")
+        with running(*player) as process:
+            peer.until(lambda: process.poll() is not None, seconds=200)
     truths = [entry.truth for entry in read_listing(listing)]
     errors_m = [
         distance_m(fix.latitude, fix.longitude, *truths[fix.header.stamp.sec - 1_767_225_600])

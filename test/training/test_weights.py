@@ -17,7 +17,7 @@ def described_by(network):
 
 
 def described_by_file(path):
-    return HardNet(path.read_bytes(), "", RuntimeSettings())(PATCHES)
+    return HardNet(path.read_bytes(), "", RuntimeSettings(int8=False))(PATCHES)
 
 
 @pytest.mark.parametrize("form", ["public", "bare", "parallel"])

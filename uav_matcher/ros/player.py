@@ -11,6 +11,7 @@ from typing import Any
 import rclpy
 from builtin_interfaces.msg import Time
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -26,7 +27,7 @@ from uav_matcher.ros.running import run
 _KINDS = {kind.__name__: kind for kind in (Image, CompressedImage, CameraInfo, *SENSORS.values())}
 # For discovery to finish at the start, and for the last match at the end.
 _SETTLE_S, _LINGER_S = 1.0, 3.0
-_TICK_S = 0.01
+_TICK_S, _RECEIPT_S = 0.01, 10
 
 
 class BagPlayer(Node):
@@ -53,6 +54,8 @@ class BagPlayer(Node):
             rclpy.spin_once(self, timeout_sec=0.1)
         time.sleep(_SETTLE_S)
         start: Any = None
+        # The node may find us seconds after we found it, so the clock waits for one receipt.
+        unheard = {self._topics["image"], self._topics.get("camera_info")}
         for record in self._bag.records(self._outputs):
             start = start or (record.time_ns, time.monotonic())
             while (now_ns := self._now_ns(*start)) < record.time_ns:
@@ -61,6 +64,10 @@ class BagPlayer(Node):
             self._tick(now_ns)
             with suppress(InputError):
                 self._outputs[record.topic].publish(self._serialised(record))
+            if record.topic in unheard:
+                unheard.clear()
+                self._outputs[record.topic].wait_for_all_acked(Duration(seconds=_RECEIPT_S))
+                start = now_ns, time.monotonic()
         time.sleep(_LINGER_S)
         self.get_logger().info("the bag has ended")
 
