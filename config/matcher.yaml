@@ -73,7 +73,7 @@
       threads: 0
       # Half precision on a GPU.
       fp16: true
-      # 8-bit integers on a CPU: three times as fast.
+      # 8-bit integers on a CPU, for speed.
       int8: true
       # The folder for TensorRT's engines.
       engine_cache: ~/.cache/uav_matcher

@@ -227,7 +227,7 @@ class RuntimeSettings(_Section):
     )
     threads: int = _number(0, 0, 256, "CPU threads for the network and OpenCV; 0 for all cores.")
     fp16: bool = _setting(True, "Half precision on a GPU.", type="boolean")
-    int8: bool = _setting(True, "8-bit integers on a CPU: three times as fast.", type="boolean")
+    int8: bool = _setting(True, "8-bit integers on a CPU, for speed.", type="boolean")
     engine_cache: str = _setting(
         "~/.cache/uav_matcher", "The folder for TensorRT's engines.", type="string"
     )

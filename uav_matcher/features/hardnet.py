@@ -116,7 +116,7 @@ def twins(model: bytes) -> dict[str, bytes]:
 
 
 class _Batches(threading.local):
-    """Buffers of one fixed shape, bound to the session once. Each thread gets its own."""
+    """Buffers of one fixed shape, made once. Each thread gets its own."""
 
     def __init__(self, session: onnxruntime.InferenceSession, on_gpu: bool) -> None:
         self.size = _GPU_BATCH if on_gpu else _CPU_BATCH
@@ -126,7 +126,7 @@ class _Batches(threading.local):
         # On a CPU, the values share the arrays' memory.
         self._input = wrap(self._patches, "cuda" if on_gpu else "cpu", 0)
         self._session, self._binding, self._on_gpu = session, session.io_binding(), on_gpu
-        self._binding.bind_ortvalue_input(session.get_inputs()[0].name, self._input)
+        self._input_name = session.get_inputs()[0].name
         self._binding.bind_ortvalue_output(session.get_outputs()[0].name, wrap(self._descriptors))
 
     def run(self, patches: np.ndarray) -> np.ndarray:
@@ -134,7 +134,9 @@ class _Batches(threading.local):
         self._patches[: len(patches), 0] = patches
         if self._on_gpu:
             self._input.update_inplace(self._patches)
-            self._binding.synchronize_inputs()
+        # Were the first operator on another device, binding would copy the input, and only once.
+        self._binding.bind_ortvalue_input(self._input_name, self._input)
+        self._binding.synchronize_inputs()
         self._session.run_with_iobinding(self._binding)
         self._binding.synchronize_outputs()
         return self._descriptors[: len(patches)]

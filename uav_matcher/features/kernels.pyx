@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Shrinking, patch cutting, stability voting, binary quantisation and Hamming search. All release the GIL."""
+"""Shrinking, patch cutting, voting, quantising and Hamming search. All release the GIL."""
 
 import numpy as np
 
@@ -54,7 +54,8 @@ def shrink(image, int width, int height):
 def cut_patches(image, image_from_patch):
     """(n, 32, 32) of zero mean and unit variance, with 0 for no data, from matrices (n, 2, 3)."""
     cdef const float[:, ::1] pixels = np.ascontiguousarray(image, np.float32)
-    cdef const float[:, ::1] matrices = np.ascontiguousarray(image_from_patch, np.float32).reshape(-1, 6)
+    rows = np.ascontiguousarray(image_from_patch, np.float32).reshape(-1, 6)
+    cdef const float[:, ::1] matrices = rows
     cdef image_t source
     source.pixels, source.width, source.height = &pixels[0, 0], pixels.shape[1], pixels.shape[0]
     result = np.empty((matrices.shape[0], PATCH_SIDE, PATCH_SIDE), np.float32)

@@ -13,6 +13,8 @@ from uav_matcher.records import Prior, Reason, Refusal
 
 # Set above what frames with no true match reach: see benchmarks/no_match.py.
 LEAST_EVIDENCE = 10.0
+# The blocks' log odds that a wrong place earns by being fitted. A shortfall comes off the evidence.
+_CHANCE_FIT = 4.5
 # Another place with this share of the best one's evidence makes the choice a guess.
 _RIVAL_SHARE = 0.6
 
@@ -23,15 +25,19 @@ def sigma_limit_m(header: Header, settings: LocalizeSettings) -> float:
     return max(settings.max_sigma_m, 3 * header.pixel_m)
 
 
+def _credited(candidate: Candidate) -> float:
+    return max(candidate.evidence - max(_CHANCE_FIT - candidate.fit, 0), 0)
+
+
 def _convincing(candidate: Candidate) -> bool:
     enough_inliers = len(candidate.inlier_rays) >= LEAST_INLIERS
-    return enough_inliers and candidate.evidence >= LEAST_EVIDENCE
+    return enough_inliers and _credited(candidate) >= LEAST_EVIDENCE
 
 
 def judge(
     candidates: list[Candidate], prior: Prior, header: Header, settings: LocalizeSettings
 ) -> Candidate | Refusal:
-    highest = max(map(_evidence, candidates), default=0.0)
+    highest = max(map(_credited, candidates), default=0.0)
     if not any(map(_convincing, candidates)):
         needs = f"a fix needs {LEAST_EVIDENCE:g}, and {LEAST_INLIERS} inliers"
         return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)

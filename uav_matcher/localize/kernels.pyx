@@ -29,8 +29,10 @@ cdef extern from "native/native.h" nogil:
         int count
         float tolerance
 
-    void pose_linearise(const double *, const double *, const double *, int, int, double *, double *)
-    void pose_accumulate(const double *, const double *, const double *, int, int, double *, double *)
+    void pose_linearise(const double *, const double *, const double *, int, int, double *,
+                        double *)
+    void pose_accumulate(const double *, const double *, const double *, int, int, double *,
+                         double *)
     void pose_step(const double *, const double *, int, double *)
     void view_render(image_t, const lens_t *, const double *, double, double, double, image_t,
                      float, float *)
@@ -122,7 +124,8 @@ def render(const float[:, ::1] frame, camera, const double[::1] pose, double wes
     cdef float[:, ::1] view = result
     cdef image_t source = _image(frame), ground = _image(heights_m)
     with nogil:
-        view_render(source, &lens, &pose[0], west_m, north_m, pixel_m, ground, most_run, &view[0, 0])
+        view_render(source, &lens, &pose[0], west_m, north_m, pixel_m, ground, most_run,
+                    &view[0, 0])
     return result
 
 
@@ -191,7 +194,7 @@ def scores_to_odds(float[:, :, ::1] scores, const float[::1] gains, float unchan
 
 def pull_blocks(const float[:, :, ::1] odds, const double[:, ::1] misses_m,
                 const double[::1] slack_px, double blur, double pixel_m, double weight):
-    """The gradients (n, 2) and convex curvatures (n, 2, 2) of −log odds, and the odds (n,) less 1."""
+    """Gradients (n, 2) and convex curvatures (n, 2, 2) of −log odds, and the odds (n,) less 1."""
     cdef int count = odds.shape[0], i, k
     _need(misses_m.shape[0] == slack_px.shape[0] == count and misses_m.shape[1] == 2
           and odds.shape[1] == SHIFTS and odds.shape[2] == SHIFT_LANES, "a miss for each block")

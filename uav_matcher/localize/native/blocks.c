@@ -99,10 +99,12 @@ INLINE int32_t rounded(float value, float most) {
     return (int32_t)(MIN(MAX(value, -most), most) + 128.5f) - 128;
 }
 
-INLINE uint32_t packed(const float *pixel, size_t area, const float *means, float levels, int zero) {
+INLINE uint32_t packed(const float *at, size_t area, const float *means, float levels, int zero) {
     uint32_t bytes = 0;
-    PRAGMA(GCC unroll 4) for (int k = 0; k < CHANNELS; k++)
-        bytes |= (uint32_t)((rounded((pixel[k * area] - means[k]) * levels, levels) + zero) & 255) << 8 * k;
+    PRAGMA(GCC unroll 4) for (int k = 0; k < CHANNELS; k++) {
+        const int32_t level = rounded((at[k * area] - means[k]) * levels, levels) + zero;
+        bytes |= (uint32_t)(level & 255) << 8 * k;
+    }
     return bytes;
 }
 
@@ -113,8 +115,9 @@ void blocks_pack(const float *channels, int width, int height, uint32_t *bytes) 
     memset(bytes, MAPPED_ZERO, (height + 2 * REACH) * stride * sizeof *bytes);
     for (int y = 0; y < height; y++) {
         uint32_t *row = bytes + (y + REACH) * stride + REACH;
+        const float *pixels = channels + (size_t)y * width;
         SIMD for (int x = 0; x < width; x++)
-            row[x] = packed(channels + (size_t)y * width + x, area, none, MAPPED_LEVELS, MAPPED_ZERO);
+            row[x] = packed(pixels + x, area, none, MAPPED_LEVELS, MAPPED_ZERO);
     }
 }
 
@@ -153,19 +156,21 @@ float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int 
             highest = MAX(highest, block.sums[down][across]);
         }
     const float mean = (float)total / (SHIFTS * SHIFTS);
+    const float per_level = 1 / (SEEN_LEVELS * MAPPED_LEVELS);
     memset(scores, 0, SHIFTS * SHIFT_LANES * sizeof *scores);
     for (int east = 0; east < SHIFTS; east++)
         for (int north = 0; north < SHIFTS; north++)
-            scores[east * SHIFT_LANES + north] = ((float)block.sums[SHIFTS - 1 - north][east] - mean) *
-                                                 (1 / (SEEN_LEVELS * MAPPED_LEVELS));
-    return ((float)highest - mean) / (SEEN_LEVELS * MAPPED_LEVELS) / MAX(variance, 1e-3f);
+            scores[east * SHIFT_LANES + north] =
+                ((float)block.sums[SHIFTS - 1 - north][east] - mean) * per_level;
+    return ((float)highest - mean) * per_level / MAX(variance, 1e-3f);
 }
 
 FOR_EACH_CPU
 void blocks_odds(float *scores, float gain, float unchanged) {
     float used[SHIFTS * SHIFT_LANES], sum = 0;
     for (int east = 0; east < SHIFTS; east++)
-        for (int lane = 0; lane < SHIFT_LANES; lane++) used[east * SHIFT_LANES + lane] = lane < SHIFTS;
+        for (int lane = 0; lane < SHIFT_LANES; lane++)
+            used[east * SHIFT_LANES + lane] = lane < SHIFTS;
     SIMD_SUM(sum) for (int i = 0; i < SHIFTS * SHIFT_LANES; i++)
         sum += scores[i] = used[i] * fast_exp(gain * scores[i]);
     const float per_mean = SHIFTS * SHIFTS / sum;

@@ -33,7 +33,8 @@ INLINE float *row_of(rings_t rings, int ring, int y) {
 
 static void gaussian(float sigma, int reach, float *taps) {
     float sum = 0;
-    for (int i = 0; i <= reach; i++) sum += (i ? 2 : 1) * (taps[i] = expf(-i * i / (2 * sigma * sigma)));
+    for (int i = 0; i <= reach; i++)
+        sum += (i ? 2 : 1) * (taps[i] = expf(-i * i / (2 * sigma * sigma)));
     for (int i = 0; i <= reach; i++) taps[i] /= sum;
 }
 
@@ -133,7 +134,8 @@ int channels_compute(image_t image, float *channels) {
         }
 
         if ((y -= FAR) < 0) continue;
-        for (int k = 0; k < 3; k++) blur(rings, EDGE_0 + k, y, spans[y], edge_taps, NEAR, 0, out[k]);
+        for (int k = 0; k < 3; k++)
+            blur(rings, EDGE_0 + k, y, spans[y], edge_taps, NEAR, 0, out[k]);
         blur(rings, ENERGY, y, spans[y], box_taps, FAR, 0, out[3]);
         const float *row = row_of(rings, GREY, y), *detail = row_of(rings, DETAIL, y);
         float *stored = channels + (size_t)y * width, *contrast = contrasts + (size_t)y * width;

@@ -38,7 +38,8 @@ void offsets_measure(const float *seen, const float *mapped, int width, int heig
     float a[3][VALUES], b[3][VALUES], difference[VALUES];
     const float gain_a = centred(seen + corner, width, area, a);
     const float gain_b = centred(mapped + corner, width, area, b);
-    SIMD for (int i = 0; i < VALUES; i++) difference[i] = gain_a * a[INSIDE][i] - gain_b * b[INSIDE][i];
+    SIMD for (int i = 0; i < VALUES; i++)
+        difference[i] = gain_a * a[INSIDE][i] - gain_b * b[INSIDE][i];
     *measures++ = gain_a * gain_b * dot(a[INSIDE], b[INSIDE]);
     for (int way = EAST; way <= NORTH; way++)
         *measures++ = (gain_a * dot(a[way], difference) + gain_b * dot(b[way], difference)) / 2;

@@ -61,7 +61,8 @@ void pose_linearise(const double *pose, const double *rays, const double *points
             jacobian[STRETCH] = way ? on_map[1] : -on_map[0];
             jacobian[STRETCH + 1] = -on_map[1 - way];
             if (free == PARAMETERS)
-                for (int k = RELIEF; k < PARAMETERS; k++) jacobian[k] = run * drop * terms[k - RELIEF];
+                for (int k = RELIEF; k < PARAMETERS; k++)
+                    jacobian[k] = run * drop * terms[k - RELIEF];
         }
     }
 }
@@ -74,7 +75,8 @@ INLINE void accumulate(const double *jacobian, const double *gradients, const do
         for (int row = 0; row < free; row++) {
             const double a = east[row] * curvatures[0] + north[row] * curvatures[2];
             const double b = east[row] * curvatures[1] + north[row] * curvatures[3];
-            SIMD for (int k = 0; k < free; k++) curvature[row * free + k] += a * east[k] + b * north[k];
+            SIMD for (int k = 0; k < free; k++)
+                curvature[row * free + k] += a * east[k] + b * north[k];
         }
         SIMD for (int k = 0; k < free; k++)
             gradient[k] += east[k] * gradients[0] + north[k] * gradients[1];

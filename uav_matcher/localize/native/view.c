@@ -44,7 +44,8 @@ void view_render(image_t frame, const lens_t *lens, const double *pose, double w
             const float first_east = (float)(west + start * pixel - pose[POSITION]);
             const float n = (float)(north - row * pixel - pose[POSITION + 1]);
             float x[SAMPLES_AT_ONCE], y[SAMPLES_AT_ONCE], up[SAMPLES_AT_ONCE];
-            SIMD for (int i = 0; i < count; i++) up[i] = heights.pixels[first + i] - p[POSITION + 2];
+            SIMD for (int i = 0; i < count; i++)
+                up[i] = heights.pixels[first + i] - p[POSITION + 2];
             if (bends) {
                 SIMD for (int i = 0; i < count; i++) {
                     float drop = MAX(-up[i], 1e-3f), per_drop = 1 / drop;
