@@ -110,6 +110,12 @@ def test_shrinking_equals_opencv(dtype, size):
     np.testing.assert_allclose(kernels.shrink(image, *size), expected, atol=0.01)
 
 
+def test_shrinking_turns_only_what_touches_a_bad_pixel_into_no_data():
+    image = np.ones((8, 8), np.float32)
+    image[0, 0], image[7, 5] = np.inf, np.nan
+    assert np.argwhere(np.isnan(kernels.shrink(image, 4, 4))).tolist() == [[0, 0], [3, 2]]
+
+
 def test_codes_worked_out_on_paper():
     values = [[5, 0, 3, 1, 4, 2]]
     assert kernels.quantise_three_quantile(values).tolist() == [[0b11_00_01_00, 0b11_01_0000]]

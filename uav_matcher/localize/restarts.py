@@ -65,10 +65,4 @@ def _nudged(candidate: Candidate, prior: PosePrior) -> Iterator[tuple[float, Pos
 def _recognised(candidate: Candidate) -> CodeMatches:
     view, recognition = candidate.view, candidate.recognition
     xy_px = view.window.xy_px(recognition.centres_m)
-    points_m = view.points_m(xy_px)
-    # A piece's very centre may lie in a hole of the terrain model.
-    points_m[np.isnan(points_m)] = candidate.projector.ground_m
-    rays = view.pose.offsets_m(points_m) @ view.pose.map_from_camera
-    return CodeMatches(
-        rays / np.linalg.norm(rays, axis=1, keepdims=True), points_m, recognition.reach_m
-    )
+    return CodeMatches(view.rays(xy_px), view.points_m(xy_px), recognition.reach_m)

@@ -47,7 +47,8 @@ int shrink_image(const void *pixels, int are_bytes, int width, int height, float
             sum += (last - at > 1 ? 1.f : 0.f) * *MIN(at + 1, last);
             sum += (last - at > 2 ? 1.f : 0.f) * *MIN(at + 2, last);
             for (at += 3; at < last; at++) sum += *at;
-            *small++ = sum;
+            /* An infinity is no data too. */
+            *small++ = sum + 0 * sum;
         }
     }
     free(sums);
