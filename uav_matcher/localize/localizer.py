@@ -114,7 +114,9 @@ class Localizer:
         attempts = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
         attempts = attempts[: 1 if quick else None]
         if len(self.map.tiles_within(attempts[0].bounds_m)) <= _MOST_BRIEF_TILES:
-            yield sizes, replace(attempts[0], brief=True)
+            # Few probes cannot try every heading, but keypoints bring their own.
+            sweep = None if prior.yaw_deg is None else attempts[0].sweep
+            yield sizes, replace(attempts[0], sweep=sweep, brief=True)
         if (image := unsmeared(frame.image)) is None:
             yield from ((sizes, attempt) for attempt in attempts)
             return
