@@ -35,10 +35,11 @@ setup(
         "uav_matcher.reports": ["*.html"],
         "uav_matcher.features": ["*.pyi"],
         "uav_matcher.registration": ["*.pyi"],
+        "uav_matcher.search": ["*.pyi"],
     },
     include_package_data=False,
     # colcon parses this script's output, so Cython must print nothing.
-    ext_modules=cythonize([kernels("features"), kernels("registration")], quiet=True),
+    ext_modules=cythonize(list(map(kernels, ("features", "registration", "search"))), quiet=True),
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/uav_matcher"]),
         ("share/uav_matcher", ["package.xml"]),

@@ -3,7 +3,8 @@
 Without CUDA, half precision is emulated: each layer's weights and outputs are rounded to it.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -14,86 +15,80 @@ import torch
 
 from uav_matcher import Fix, Localizer
 from uav_matcher.config import RuntimeSettings
-from uav_matcher.features import kernels
-from uav_matcher.features.hardnet import HardNet
-from uav_matcher.geometry.geodesy import distance_m
+from uav_matcher.features.hardnet import DESCRIPTOR_SIZE, HardNet
 from uav_matcher.training.precisions import folded_layers
 
 from helpers.sites import Sites
 
-Network = Callable[[np.ndarray], np.ndarray]
 FLIGHTS = ("arroio_1/aided", "seneca/aided")
 
 
-def emulated_half(model: bytes) -> Network:
-    layers = folded_layers(onnx.load_model_from_string(model).graph)
+class EmulatedHalf:
+    def __init__(self, model: bytes) -> None:
+        layers = folded_layers(onnx.load_model_from_string(model).graph)
+        self._layers = [
+            (_half(layer.weights), _half(layer.bias), layer.strides) for layer in layers
+        ]
 
-    def rounded(values: np.ndarray | torch.Tensor) -> torch.Tensor:
-        return torch.asarray(values, copy=True).half().float()
+    def __call__(self, normalised: np.ndarray) -> np.ndarray:
+        values = _half(normalised)
+        for layer in self._layers[:-1]:
+            values = _half(torch.conv2d(values, *layer, 1)).relu()
+        values = _half(torch.conv2d(values, *self._layers[-1])).permute(0, 2, 3, 1)
+        return torch.nn.functional.normalize(values.reshape(-1, DESCRIPTOR_SIZE)).numpy()
 
-    weights = [(rounded(layer.weights), rounded(layer.bias), layer.strides) for layer in layers]
-
-    def describe(patches: np.ndarray) -> np.ndarray:
-        values = rounded(patches[:, None])
-        for layer in weights[:-1]:
-            values = rounded(torch.conv2d(values, *layer, 1)).relu()
-        values = rounded(torch.conv2d(values, *weights[-1])).flatten(1)
-        return torch.nn.functional.normalize(values).numpy()
-
-    return lambda patches: np.vstack(
-        [*map(describe, np.array_split(patches, 1 + len(patches) // 64))]
-    )
-
-
-def networks(model: bytes) -> dict[str, Network]:
-    exact = RuntimeSettings("cpu", threads=1, int8=False)
-    found: dict[str, Network] = {
-        "float32": HardNet(model, "", exact).__call__,
-        "int8": HardNet(model, "", replace(exact, int8=True)).__call__,
-    }
-    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-        return found | {"fp16, emulated": emulated_half(model)}
-    on_gpu = HardNet(model, "", RuntimeSettings())
-    return found | {f"fp16, {on_gpu.provider}": on_gpu.__call__}
+    def patches(self, patches: np.ndarray) -> np.ndarray:
+        centred = (patches - patches.mean(axis=(1, 2), keepdims=True))[:, None]
+        return self(centred / (centred.std(axis=(2, 3), ddof=1, keepdims=True) + 1e-7))
 
 
-def locate_with(
-    network: Network, localizer: Localizer, shots: list, sample: list[np.ndarray]
-) -> list:
-    def describe(_: HardNet, patches: np.ndarray) -> np.ndarray:
-        sample.append(patches[::16].copy())
-        return network(patches)
+def _half(values: np.ndarray | torch.Tensor) -> torch.Tensor:
+    return torch.asarray(values, copy=True).half().float()
 
-    with patch.object(HardNet, "__call__", describe):
-        return [localizer.locate(frame, entry.prior) for entry, frame in shots]
+
+def localizers(default: Localizer) -> Iterator[tuple[str, Localizer]]:
+    """Each is to be used before the next is taken."""
+
+    def with_runtime(runtime: RuntimeSettings) -> Localizer:
+        return Localizer(default.map.path, replace(default.settings, runtime=runtime))
+
+    yield "float32", (exact := with_runtime(RuntimeSettings("cpu", threads=1, int8=False)))
+    yield "int8", with_runtime(RuntimeSettings("cpu", threads=1))
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        yield f"fp16, {(on_gpu := with_runtime(RuntimeSettings())).provider}", on_gpu
+        return
+    dense, sparse = EmulatedHalf(exact.map.dense_model), EmulatedHalf(exact.map.model)
+    with ExitStack() as stack:
+        stack.enter_context(
+            patch.object(exact.network.session, "run", lambda _, x: [dense(x["image"])])
+        )
+        stack.enter_context(patch.object(HardNet, "__call__", lambda _, x: sparse.patches(x)))
+        yield "fp16, emulated", exact
 
 
 def main() -> None:
     sites = Sites.from_arguments(__doc__)
     torch.set_num_threads(1)
-    print("| Flight | Precision | Bits changed | Fixes | Gained | Lost | Moved, median / largest |")
-    print("|---" * 7 + "|")
+    heads = "Bits changed | Fixes | Gained | Lost | Moved, median / largest | Largest, in σ"
+    print(f"| Flight | Precision | {heads} |\n" + "|---" * 8 + "|")
     for flight in FLIGHTS:
-        localizer, shots = sites.localizer(flight.split("/")[0]), list(sites.frames(flight))
-        by_precision, sample = networks(localizer.map.model), []
-        outcomes = {
-            name: locate_with(n, localizer, shots, sample) for name, n in by_precision.items()
-        }
-        patches = np.concatenate(sample)
-        codes = {
-            name: kernels.quantise_three_quantile(n(patches)) for name, n in by_precision.items()
-        }
-        exact = outcomes["float32"]
+        shots, runs = list(sites.frames(flight)), {}
+        for name, localizer in localizers(sites.localizer(flight.split("/")[0])):
+            codes = localizer.network(shots[0][1].image.astype(np.float32))
+            runs[name] = codes, [localizer.locate(frame, entry.prior) for entry, frame in shots]
+        exact_codes, exact = runs["float32"]
         were = np.array([isinstance(outcome, Fix) for outcome in exact])
-        for name, found in outcomes.items():
+        for name, (codes, found) in runs.items():
             are = np.array([isinstance(outcome, Fix) for outcome in found])
-            pairs = ((exact[i], found[i]) for i in np.flatnonzero(were & are))
-            moved_m = [distance_m(a.lat, a.lon, b.lat, b.lon) for a, b in pairs]
-            changed = np.unpackbits(codes[name] ^ codes["float32"]).mean()
+            both = np.flatnonzero(were & are)
+            moved_m = np.array(
+                [np.hypot(*(exact[i].position_m - found[i].position_m)[:2]) for i in both]
+            )
             print(
-                f"| `{flight}` | {name} | {changed:.2%} "
+                f"| `{flight}` | {name} | {np.unpackbits(codes ^ exact_codes).mean():.2%} "
                 f"| {are.sum()} | {(are & ~were).sum()} | {(were & ~are).sum()} "
-                f"| {np.median(moved_m):.2f} / {max(moved_m):.1f} m |",
+                f"| {np.median(moved_m):.2f} / {max(moved_m):.1f} m "
+                f"| {max(moved_m / [exact[i].sigma_m for i in both]):.2f} |",
                 flush=True,
             )
 

@@ -13,12 +13,13 @@
     image_reliability: auto
 
     localize:
-      # Search the map's dense grid too. false keeps to plain DOG+Rot, which finds fewer fixes.
+      # Search the map's dense codes too. false searches by DOG+Rot alone, which is slower.
       dense_grid: true
       # Keypoints described per DOG+Rot search. Fewer is faster, and finds fewer fixes.
       max_keypoints: 500
       # Refuse a fix whose own 1σ is larger than this (or than 3 map pixels, if that is more).
-      max_sigma_m: 10.0
+      # 0 lets the limit grow with height: a quarter of it, and at least 10 m.
+      max_sigma_m: 0.0
       # The accuracy (1σ) of a given pitch and roll.
       tilt_sigma_deg: 2.0
       # The ground's typical slope (1σ), on a map built without --dem. Raise it over hills.

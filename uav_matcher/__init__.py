@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from uav_matcher.records import Reason as Reason
     from uav_matcher.records import Refusal as Refusal
     from uav_matcher.records import State as State
+    from uav_matcher.records import WeightedPose as WeightedPose
     from uav_matcher.reports.run import locate_flight as locate_flight
     from uav_matcher.reports.score import Score as Score
 
@@ -41,6 +42,7 @@ _HOMES = {
     "Settings": "config",
     "State": "records",
     "Tracker": "navigation.tracker",
+    "WeightedPose": "records",
     "build_map": "maps.build.builder",
     "locate_flight": "reports.run",
 }

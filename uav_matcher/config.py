@@ -15,6 +15,7 @@ from uav_matcher.files import parse_number, read_yaml
 
 # The first is the default.
 SHIPPED_MODELS = ("slim", "full")
+DENSE_MODEL = "dense"
 POOLINGS = ("mean", "weighted", "asv_1s", "asv_1m")
 MOST_SCALES = 20
 
@@ -75,7 +76,7 @@ class DescriptorSettings(_Section):
     """How images become codes. A map stores these, and frames are described the map's way."""
 
     model: str = _setting(
-        "", "slim (also if empty), full, or the path of an ONNX model.", type="string"
+        "", "For keypoints: slim (also if empty), full, or an ONNX file.", type="string"
     )
     code: str = _setting(
         "three_quantile",
@@ -92,6 +93,9 @@ class DescriptorSettings(_Section):
     )
     pooling: str = _setting("mean", "How the scales' descriptors become one.", enum=list(POOLINGS))
     base: str = _setting("hardnet", "What describes one scale.", enum=["hardnet", "sift"])
+    dense_model: str = _setting(
+        "", "For whole images: dense (also if empty), or an ONNX file.", type="string"
+    )
 
     def __post_init__(self) -> None:
         scales: Any = self.patch_scales
@@ -123,11 +127,11 @@ class LocalizeSettings(_Section):
     """How a frame is matched, and what counts as a fix."""
 
     dense_grid: bool = _setting(
-        True, "Search the map's dense grid too. False keeps to plain DOG+Rot.", type="boolean"
+        True, "Search the map's dense codes too. False searches by DOG+Rot alone.", type="boolean"
     )
     max_keypoints: int = _number(500, 50, 20_000, "Keypoints described per DOG+Rot search.")
     max_sigma_m: float = _number(
-        10.0, 0.1, 10_000, "Refuse a fix less certain than this, or than 3 map pixels if more."
+        0.0, 0, 10_000, "Refuse a fix less certain than this. 0 lets the limit grow with height."
     )
     tilt_sigma_deg: float = _number(2.0, 0.01, 30, "The accuracy of a given pitch and roll (1σ).")
     ground_slope_deg: float = _number(
@@ -258,9 +262,10 @@ class Settings:
             tree = settings_tree(parameters)
         descriptor = tree.get("descriptor")
         if isinstance(descriptor, dict):
-            model = descriptor.get("model")
-            if isinstance(model, str) and model not in ("", *SHIPPED_MODELS):
-                descriptor["model"] = str(path.parent / Path(model).expanduser())
+            for name in ("model", "dense_model"):
+                model = descriptor.get(name)
+                if isinstance(model, str) and model not in ("", *SHIPPED_MODELS, DENSE_MODEL):
+                    descriptor[name] = str(path.parent / Path(model).expanduser())
         return cls.from_tree(tree, str(path))
 
     @classmethod

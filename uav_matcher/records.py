@@ -74,6 +74,17 @@ class Velocity:
 
 
 @dataclass(frozen=True)
+class WeightedPose:
+    """A place where a frame may be, with fields as in a `Fix`. Whatever probability a frame's poses
+    leave is that of none being right."""
+
+    position_m: np.ndarray
+    map_from_camera: np.ndarray
+    covariance: np.ndarray
+    probability: float
+
+
+@dataclass(frozen=True)
 class Fix:
     """The camera's pose. Yaw is clockwise from true north; pitch and roll are from nadir."""
 
@@ -93,6 +104,10 @@ class Fix:
     method: Method
     # From a tracker, for frames with times.
     velocity: Velocity | None = None
+    # What the picture contradicts in the calibration, the priors or the map, with the fitted value.
+    warnings: tuple[str, ...] = ()
+    # From the localiser: the most probable first, which is this fix.
+    hypotheses: tuple[WeightedPose, ...] = ()
 
     @property
     def status(self) -> str:
@@ -142,8 +157,10 @@ class Reason(str, Enum):
 class Refusal:
     reason: Reason
     detail: str
-    # For the best place that was tried.
-    evidence: float = 0.0
+    # The log odds that the best place that was tried is right.
+    evidence: float = -math.inf
+    # From the localiser: the most probable first.
+    hypotheses: tuple[WeightedPose, ...] = ()
 
     @property
     def status(self) -> str:

@@ -1,7 +1,7 @@
 """A localiser around a peer's features, with our priors, our rectification and our pose solver."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -11,16 +11,36 @@ from uav_matcher import Frame, Prior, Settings
 from uav_matcher.features.detect import stretched
 from uav_matcher.maps.grid import TILE_PX, Window
 from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.registration.initial_pose import CodeMatches, rough_poses
+from uav_matcher.registration.priors import pose_prior
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.rectify import RectifiedImage, footprint_m, rectify
-from uav_matcher.search.plan import plan_attempts, pose_prior
+from uav_matcher.registration.rectify import Footprint, RectifiedImage, rectify_level
+from uav_matcher.registration.solver import Equations, fit_pose
+from uav_matcher.search.initial_pose import initial_poses
+from uav_matcher.search.plan import given_pose
 from uav_matcher.search.voting import as_complex
 
 from racing.peer_features import Features
 
 _MARGIN_PX, _CLEARANCE_PX = 32, 4
 _TOLERANCE_M, _PAIRS, _YAW_DOUBT_RAD = 4.0, 4000, math.radians(30)
+# Bounds on the true height over the logged one.
+_SCALES = 0.6, 1.6
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """A factor for the solver, with a Cauchy loss."""
+
+    rays: np.ndarray
+    points_m: np.ndarray
+
+    def derivatives(self, residuals_m: np.ndarray, robust_scale: float) -> Equations:
+        variance_m2 = (robust_scale * _TOLERANCE_M / 2) ** 2
+        losses = 1 + np.square(residuals_m).sum(axis=1) / variance_m2 / 2
+        weights = 1 / (losses * variance_m2)[:, None]
+        return Equations(
+            np.log(losses).sum(), weights * residuals_m, weights[..., None] * np.eye(2)
+        )
 
 
 def describe_map(peer, reference: ReferenceMap) -> Features:
@@ -44,10 +64,10 @@ class PeerLocalizer:
     def locate(self, frame: Frame, prior: Prior) -> tuple[int, tuple[float, float] | None]:
         """The best place's inliers and the camera's latitude and longitude. Nothing is refused."""
         header = self._map.header
-        attempt = plan_attempts(frame.camera, prior, header, dense_grid=False)[0]
-        height_m = attempt.pose.position_m[2]
+        height_m = prior.agl_m
         # Tighter than our own search, which makes the peer both quicker and surer.
-        reach_m = prior.radius_m + np.abs(footprint_m(frame.camera, attempt.pose, height_m)).max()
+        footprint = Footprint.of(frame.camera, given_pose(prior, height_m))
+        reach_m = prior.radius_m + np.abs(footprint.bounds_m).max()
         centre_m = header.origin.to_east_north(prior.lat, prior.lon)
         near = np.flatnonzero(np.hypot(*(self._east_north_m - centre_m).T) < reach_m)
         mapped = self._mapped[near]
@@ -56,22 +76,22 @@ class PeerLocalizer:
         yaws_deg = [prior.yaw_deg or 0] if headed or self._peer.turns_itself else range(0, 360, 90)
         best, sizes = None, FramePyramid(frame)
         for yaw_deg in yaws_deg:
-            angles_rad = np.r_[math.radians(yaw_deg), attempt.pose.angles_rad[1:]]
-            pose = replace(attempt.pose, angles_rad=angles_rad)
-            window = Window.covering(footprint_m(frame.camera, pose, height_m), header.pixel_m)
-            view = rectify(sizes, pose, window, np.zeros((window.height, window.width), np.float32))
-            found = self._inliers(view, mapped, near, attempt.scales, headed)
-            if found and (not best or len(found.rays) > len(best.rays)):
+            pose = given_pose(prior, height_m, math.radians(yaw_deg))
+            found = self._inliers(rectify_level(sizes, pose, header.pixel_m), mapped, near, headed)
+            if found and (not best or len(found[0]) > len(best[0])):
                 best = found
         if not best:
             return 0, None
+        core = np.arange(len(best[0]))
+        pose, _ = initial_poses(*best, core, pose.angles_rad[1:], _TOLERANCE_M)[0]
         constraints = pose_prior(prior, header, Settings().localize)
-        pose, _ = next(rough_poses(best, np.arange(len(best.rays)), constraints))
-        return len(best.rays), header.origin.to_lat_lon(*pose.position_m[:2].tolist())
+        pose = fit_pose(pose, [_Matches(*best)], constraints, (3, 1))
+        return len(core), header.origin.to_lat_lon(*pose.position_m[:2].tolist())
 
     def _inliers(
-        self, view: RectifiedImage, mapped: Features, near: np.ndarray, scales: tuple, headed: bool
-    ) -> CodeMatches | None:
+        self, view: RectifiedImage, mapped: Features, near: np.ndarray, headed: bool
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Their rays and map points."""
         seen = _extract(self._peer, view.image)
         if min(len(seen.xy_px), len(near)) < 2:
             return None
@@ -81,12 +101,12 @@ class PeerLocalizer:
         first = np.sort(np.unique(east_north_m // _TOLERANCE_M, axis=0, return_index=True)[1])
         xy_px, east_north_m = xy_px[first], east_north_m[first]
         source = as_complex(view.window.east_north_m(xy_px))
-        inliers = _consensus(source, as_complex(east_north_m), scales, headed)
+        inliers = _consensus(source, as_complex(east_north_m), headed)
         if len(inliers) < 3:
             return None
         heights_m = self._map.heights_m(*east_north_m[inliers].T[:, None])[0]
         points_m = np.c_[east_north_m[inliers], np.nan_to_num(heights_m)]
-        return CodeMatches(view.rays(xy_px[inliers]), points_m, _TOLERANCE_M / 2)
+        return view.rays(xy_px[inliers]), points_m
 
 
 def _extract(peer, image: np.ndarray) -> Features:
@@ -103,13 +123,13 @@ def _extract(peer, image: np.ndarray) -> Features:
     return found[clear[y, x] > 0]
 
 
-def _consensus(source: np.ndarray, target: np.ndarray, scales: tuple, headed: bool) -> np.ndarray:
+def _consensus(source: np.ndarray, target: np.ndarray, headed: bool) -> np.ndarray:
     """RANSAC for a similarity of bounded scale and turn, which favours the first matches."""
     if len(source) < 3:
         return np.empty(0, int)
     a, b = (len(source) * np.random.default_rng(0).random((2, 10 * _PAIRS)) ** 2).astype(int)
     similarity = (target[b] - target[a]) / (source[b] - source[a] + 1e-6)
-    allowed = (np.abs(similarity) > scales[0]) & (np.abs(similarity) < scales[1])
+    allowed = (np.abs(similarity) > _SCALES[0]) & (np.abs(similarity) < _SCALES[1])
     if headed:
         allowed &= np.abs(np.angle(similarity)) < _YAW_DOUBT_RAD
     a, similarity = a[allowed][:_PAIRS, None], similarity[allowed][:_PAIRS, None]

@@ -14,28 +14,21 @@ from helpers.sites import Sites
 from racing.race import confine
 
 STAGES = {
-    "Rescaling and warping": [
-        "localize.localizer.rectify",
-        "registration.overlay.Projector.overlay",
+    "Rectifying": [
+        "registration.rectify.rectify",
+        "registration.overlay.rectify",
+        "registration.register.rectify",
     ],
     "Finding and undoing blur": ["localize.localizer.deblurred"],
-    "DoG": ["localize.localizer.detect"],
-    "Patch cutting": [
-        "features.extractor.build_pyramid",
-        "features.patches.cut_patches",
-        "localize.recognise.cut_patches",
-    ],
-    "The network, to search": ["features.extractor.Extractor._run_network"],
-    "The network, to verify": ["localize.recognise.recognise_pieces"],
-    "Quantising": ["features.extractor.quantise", "search.matching.quantise"],
-    "Hamming search and re-ranking": ["search.matching.nearest_reranked"],
-    "Voting": [
-        "localize.localizer.hypotheses_by_grid",
-        "localize.localizer.hypotheses_by_keypoints",
-        "localize.localizer.matched_again",
-    ],
-    "Block correlation": ["localize.align.correlate_blocks", "localize.verify.margin_points"],
-    "The pose solver and the checks": ["localize.localizer.Localizer.locate"],
+    "The dense network": ["features.dense.DenseHardNet.descriptors"],
+    "Its contrast filter and quantiser": ["features.dense.DenseHardNet.codes_at"],
+    "Scoring every position": ["localize.localizer.search_dense"],
+    "DOG+Rot": ["localize.localizer.search_keypoints"],
+    "Matching cells": ["registration.register.match_cells"],
+    "Block correlation": ["registration.register.correlate_blocks"],
+    "The solver": ["registration.register.fit_pose"],
+    "Verifying patches": ["localize.likelihood.verified_patches"],
+    "The covariance, the decision and the rest": ["localize.localizer.Localizer.locate"],
 }
 
 

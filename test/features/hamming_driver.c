@@ -1,6 +1,7 @@
 /* Runs one search, so that hamming.c can be tested on an emulated CPU.
  * With no argument it lists the paths. Else: PATH QUERIES CODES BYTES K, with the queries and
- * codes on standard input, and the indices and distances on standard output. */
+ * codes on standard input, and the indices and distances on standard output. A K of 0 gives the
+ * cost volume instead. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,6 +16,11 @@ int main(int argc, char **argv) {
     uint8_t *input = malloc((queries + codes) * bytes);
     int32_t *output = malloc(2 * queries * k * sizeof(int32_t));
     if (fread(input, bytes, queries + codes, stdin) != queries + codes) return 1;
+    if (!k) {
+        uint8_t *volume = malloc(queries * codes);
+        hamming_volume(atoi(argv[1]), input, queries, input + queries * bytes, codes, volume);
+        return fwrite(volume, 1, queries * codes, stdout) != queries * codes;
+    }
     hamming_nearest(atoi(argv[1]), input, queries, input + queries * bytes, codes, bytes, bytes, k,
                     output, output + queries * k);
     fwrite(output, sizeof(int32_t), 2 * queries * k, stdout);

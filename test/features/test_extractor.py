@@ -7,8 +7,8 @@ from uav_matcher.config import DescriptorSettings, RuntimeSettings
 from uav_matcher.features import kernels
 from uav_matcher.features.detect import detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.hardnet import model_path
 from uav_matcher.features.patches import build_pyramid, cut_patches, patch_axes
+from uav_matcher.features.sessions import model_path
 
 MODEL = model_path("").read_bytes()
 

@@ -8,8 +8,9 @@ from support import grey
 from uav_matcher import InputError
 from uav_matcher.config import SHIPPED_MODELS, RuntimeSettings
 from uav_matcher.features import kernels
-from uav_matcher.features.hardnet import HardNet, lower_precisions, model_path
+from uav_matcher.features.hardnet import HardNet
 from uav_matcher.features.patches import build_pyramid, keypoint_patches, squares
+from uav_matcher.features.sessions import lower_precisions, model_path
 
 MODEL = model_path("").read_bytes()
 EXACT = RuntimeSettings("cpu", int8=False)

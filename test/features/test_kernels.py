@@ -46,6 +46,26 @@ def test_search_equals_numpy(path):
         np.testing.assert_array_equal(kernels.nearest(*case, path), plain_nearest(*case))
 
 
+def volume_cases():
+    rng = np.random.default_rng(0)
+    for count in (1, 15, 16, 17, 63, 65, 767, 769, 1600):
+        queries, codes = (rng.integers(0, 256, (rows, 32), np.uint8) for rows in (5, count))
+        queries[0], queries[1] = codes[-1], ~codes[0]
+        yield (
+            queries,
+            codes,
+            np.unpackbits(queries[:, None] ^ codes, axis=2).sum(axis=2).clip(0, 255),
+        )
+
+
+@pytest.mark.parametrize("path", kernels.hamming_paths())
+def test_the_cost_volume_equals_numpy(path):
+    for queries, codes, expected in volume_cases():
+        np.testing.assert_array_equal(
+            kernels.cost_volume(queries, codes[None], path)[:, 0], expected
+        )
+
+
 def test_neon_search_equals_numpy(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("needs gcc-aarch64-linux-gnu and qemu-user")
@@ -69,6 +89,10 @@ def test_neon_search_equals_numpy(tmp_path):
         output = subprocess.check_output([*driver, "0", *sizes], input=bytes(np.r_[queries, codes]))
         found = np.frombuffer(output, np.int32).reshape(2, -1, k)
         np.testing.assert_array_equal(found, plain_nearest(queries, codes, k))
+    for queries, codes, expected in volume_cases():
+        sizes = map(str, (len(queries), *codes.shape, 0))
+        output = subprocess.check_output([*driver, "0", *sizes], input=bytes(np.r_[queries, codes]))
+        np.testing.assert_array_equal(np.frombuffer(output, np.uint8), expected.ravel())
 
 
 @needs_x86_emulator

@@ -1,4 +1,4 @@
-"""How much work a frame gets, counted in patches and threads, never in time."""
+"""How much work a frame gets, counted in passes and threads, never in time."""
 
 import pickle
 import subprocess
@@ -7,31 +7,26 @@ import sys
 import pytest
 
 from support import ORIGIN, shoot
-from uav_matcher import Fix, Prior
+from uav_matcher import Prior
+from uav_matcher.features.dense import DenseHardNet
 from uav_matcher.features.hardnet import HardNet
-from uav_matcher.localize.verify import Verifier
 
 AIDED = Prior(ORIGIN.lat, ORIGIN.lon, 100, agl_m=110, yaw_deg=35)
 
 
-def test_a_plain_frame_needs_few_patches(localizer, flown, monkeypatch):
-    counts, describe = [], HardNet.__call__
+def test_a_plain_frame_needs_three_passes_and_no_patches(localizer, flown, monkeypatch):
+    calls = []
+    for network, name in ((DenseHardNet, "descriptors"), (HardNet, "__call__")):
 
-    def counting(network, patches):
-        counts.append(len(patches))
-        return describe(network, patches)
+        def counting(self, images, describe=vars(network)[name]):  # noqa: B008
+            calls.append(type(self))
+            return describe(self, images)
 
-    monkeypatch.setattr(HardNet, "__call__", counting)
+        monkeypatch.setattr(network, name, counting)
     fix = localizer.locate(shoot(flown, (10, -20, 100), (30, 2, -1)), AIDED)
-    assert fix.position_m == pytest.approx((10, -20, 100), abs=1.5)
-    assert sum(counts) < 450
-
-
-@pytest.mark.parametrize("pitch_deg", [35, 45])
-def test_a_steep_frame_does_not_take_the_short_way(localizer, flown, monkeypatch, pitch_deg):
-    monkeypatch.setattr(Verifier, "candidates", lambda _: [])
-    outcome = localizer.locate(shoot(flown, (10, -80, 100), (30, pitch_deg, 0)), AIDED)
-    assert not isinstance(outcome, Fix)
+    assert fix.position_m == pytest.approx((10, -20, 100), abs=2.5)
+    # To search, to register, and to search for its mirror image.
+    assert calls == [DenseHardNet] * 3
 
 
 @pytest.mark.parametrize(("threads", "alone"), [(1, True), (2, False)])

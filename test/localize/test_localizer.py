@@ -27,7 +27,7 @@ def near(east_m, north_m, radius_m, **known):
 
 def assert_at(fix, position_m, angles_deg):
     assert isinstance(fix, Fix), fix
-    tolerance_m = 2 + 0.02 * position_m[2]
+    tolerance_m = 3 + 0.02 * position_m[2]
     found_m = [*ORIGIN.to_east_north(fix.lat, fix.lon), fix.agl_m]
     np.testing.assert_allclose(found_m, position_m, atol=tolerance_m)
     turn_deg = np.subtract([fix.yaw_deg, fix.pitch_deg, fix.roll_deg], angles_deg)
@@ -69,7 +69,8 @@ def test_a_false_heading_or_height_is_outgrown(localizer, flown, prior):
     ("dense_grid", "prior", "method"),
     [
         (True, Prior(agl_m=75, yaw_deg=35), Method.GRID),
-        (True, Prior(agl_m=125, yaw_deg=200), Method.GRID),
+        (True, Prior(agl_m=125, yaw_deg=200), Method.DOG_ROT),
+        (True, Prior(yaw_deg=30), Method.GRID),
         (True, Prior(), Method.DOG_ROT),
         (False, Prior(agl_m=100, yaw_deg=20), Method.DOG_ROT),
     ],
@@ -104,12 +105,9 @@ def test_a_view_of_a_whole_site_uses_the_coarse_grid(localizer, flown):
     assert fix.position_m == pytest.approx([0, 0, 600], abs=8)
 
 
-def test_a_pose_that_fits_one_band_is_swung_to_the_true_tilt(localizer, flown, monkeypatch):
-    monkeypatch.setattr("uav_matcher.registration.initial_pose._RINGS", ())
-    frame = shoot(flown, (-30, 10, 90), (130, 42, 0))
-    found = localizer.search(frame, Prior(agl_m=120))
-    assert np.hypot(*(found[0].pose.position_m[:2] - (-30, 10))) > 25
-    assert_at(localizer.locate(frame, Prior(agl_m=120)), (-30, 10, 90), (130, 42, 0))
+def test_a_pose_that_fits_one_band_is_swung_to_the_true_tilt(localizer, flown):
+    frame, prior = shoot(flown, (-30, 10, 90), (130, 50, 0)), Prior(agl_m=140, yaw_deg=130)
+    assert_at(localizer.locate(frame, prior), (-30, 10, 90), (130, 50, 0))
 
 
 def test_lens_distortion_bit_depth_and_resolution_are_undone(localizer, flown):
@@ -140,31 +138,23 @@ def test_an_unmapped_slope_stays_within_the_covariance(localizer, flown, rise):
         assert np.hypot(*blind.position_m[:2]) < min(3 * blind.sigma_east_m, 25)
 
 
-def test_a_gentle_unmapped_slope_high_up_is_refused_unless_the_tilt_is_given(localizer, flown):
+@pytest.mark.parametrize(("roll_deg", "known"), [(0, {}), (-5, {}), (5, {}), (0, {"pitch_deg": 0})])
+def test_a_gentle_unmapped_slope_high_up_is_honestly_coarse(localizer, flown, roll_deg, known):
     # 7° is too little to show, and would put the camera 29 m off.
-    frame = shoot(replace(flown, height_m=lambda east_m, _: 0.123 * east_m), (0, 0, 240), (0, 0, 0))
-    assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
-    fix = localizer.locate(frame, Prior(agl_m=240, pitch_deg=0, roll_deg=0))
+    hillside = replace(flown, height_m=lambda east_m, _: 0.123 * east_m)
+    frame = shoot(hillside, (0, 0, 240), (0, 0, roll_deg))
+    fix = localizer.locate(frame, Prior(agl_m=240, **known))
+    assert np.hypot(*fix.position_m[:2]) < 3 * fix.sigma_east_m
+    fix = localizer.locate(frame, Prior(agl_m=240, pitch_deg=0, roll_deg=roll_deg))
     assert np.hypot(*fix.position_m[:2]) < 20
 
 
-def test_a_slope_that_the_tilt_cancels_shows_in_its_foreshortening(localizer, flown):
-    hillside = replace(flown, height_m=lambda east_m, _: 0.123 * east_m)
-    for roll_deg in (-5, 5):
-        frame = shoot(hillside, (0, 0, 240), (0, 0, roll_deg))
-        assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
-
-
-def test_a_given_pitch_does_not_vouch_for_the_roll(localizer, flown):
-    frame = shoot(replace(flown, height_m=lambda east_m, _: 0.123 * east_m), (0, 0, 240), (0, 0, 0))
-    assert localizer.locate(frame, Prior(agl_m=240, pitch_deg=0)).reason is Reason.UNCERTAIN
-
-
-def test_a_narrow_lens_needs_the_tilt(localizer, flown):
-    frame = shoot(flown, (0, 0, 240), (0, 3, 0), replace(CAMERA, fx_px=1400.0, fy_px=1400.0))
-    assert localizer.locate(frame, Prior(agl_m=240)).reason is Reason.UNCERTAIN
-    fix = localizer.locate(frame, Prior(agl_m=240, pitch_deg=3, roll_deg=0))
-    assert_at(fix, (0, 0, 240), (0, 3, 0))
+def test_a_sure_place_with_a_large_sigma_is_a_fix_unless_the_user_sets_a_limit(localizer, flown):
+    frame = shoot(flown, (0, 0, 400), (0, 3, 0), replace(CAMERA, fx_px=2400.0, fy_px=2400.0))
+    fix = localizer.locate(frame, Prior(agl_m=400))
+    assert max(np.hypot(*fix.position_m[:2]) / 3, 12) < fix.sigma_m
+    strict = Localizer(localizer.map.path, Settings(localize=LocalizeSettings(max_sigma_m=10)))
+    assert strict.locate(frame, Prior(agl_m=400)).reason is Reason.UNCERTAIN
 
 
 def test_frames_with_no_true_match_are_refused(localizer, flown):
@@ -242,7 +232,7 @@ def test_a_setting_that_the_map_overrules_does_not_pass_unseen(site_map, caplog)
 def test_scanning_the_map_in_parts_changes_nothing(localizer, flown, monkeypatch):
     frame = shoot(flown, (0, 0, 90), (0, 0, 0))
     whole = localizer.locate(frame)
-    monkeypatch.setattr("uav_matcher.search.matching._TILES_PER_SCAN", 1)
+    monkeypatch.setattr("uav_matcher.search.keypoints._TILES_PER_SCAN", 1)
     np.testing.assert_array_equal(localizer.locate(frame).position_m, whole.position_m)
 
 

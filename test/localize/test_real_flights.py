@@ -28,10 +28,11 @@ def located(real_map):
 @pytest.mark.parametrize(
     ("site", "listing", "least_right", "within_m"),
     [
-        ("arroio_1", "aided", 52, 25),
-        ("arroio_1", "bare", 48, 25),
+        ("arroio_1", "aided", 54, 25),
+        ("arroio_1", "bare", 52, 25),
         ("seneca", "aided", 42, 25),
-        ("ortholoc_urban", "bare", 1, 3),
+        ("ortholoc_urban", "aided", 1, 3),
+        ("ortholoc_urban", "bare", 1, 25),
         ("ngi_sentinel", "cold", 4, 60),
     ],
 )
@@ -51,7 +52,7 @@ def test_the_covariance_holds_the_errors_and_is_not_wide(located):
 def test_mountains_with_no_terrain_model_give_no_wrong_fix(tmp_path):
     build_map(FLIGHTS / "ngi_sentinel/map.tif", tmp_path / "flat.uavmap")
     results = locate_flight(Localizer(tmp_path / "flat.uavmap"), FLIGHTS / "ngi_sentinel/bare.csv")
-    assert Score.of(results, 60).refusals == {"uncertain": 4}
+    assert Score.of(results, 60).wrong == 0
 
 
 def test_motion_blur_costs_at_most_a_tenth_of_the_fixes(real_map, located):

@@ -5,6 +5,7 @@ import pytest
 
 from support import landscape, shoot
 from uav_matcher import Agreement, Fix, Localizer, Prior, Reason, build_map
+from uav_matcher.localize.likelihood import LEAST_LOG_ODDS, Candidate
 
 KNOWN = Prior(agl_m=70, yaw_deg=0, pitch_deg=0, roll_deg=0)
 
@@ -43,8 +44,9 @@ def test_twins_stay_ambiguous_after_a_jump_and_however_often_seen(twins):
 
 def test_faint_frames_add_up_only_over_fresh_ground(localizer, flown, monkeypatch):
     flight = frames(flown, -60, 0, 60)
-    alone = max(c.evidence for frame in flight for c in localizer.search(frame, KNOWN))
-    monkeypatch.setattr("uav_matcher.localize.decision.LEAST_EVIDENCE", 1.1 * alone)
+    # Each frame is left just short of a match.
+    monkeypatch.setattr(Candidate, "log_odds", property(lambda c: 0.8 * LEAST_LOG_ODDS + c.support))
+    monkeypatch.setattr("uav_matcher.localize.contest._MOST_ALIGNED", 1)
 
     hovering = Agreement(localizer)
     assert not any(isinstance(hovering.locate(flight[0], KNOWN), Fix) for _ in range(3))

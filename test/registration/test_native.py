@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,9 +13,9 @@ from support import ROOT, grey
 from uav_matcher import Camera, Frame
 from uav_matcher.maps.grid import Window
 from uav_matcher.registration import kernels
+from uav_matcher.registration.pose import Pose
 from uav_matcher.registration.pyramid import FramePyramid
 from uav_matcher.registration.rectify import rectify
-from uav_matcher.registration.solver import Pose
 from uav_matcher.search.voting import agreeing_groups
 
 LENSES = [
@@ -30,16 +31,20 @@ LENSES = [
 def test_a_view_shows_the_pixel_that_the_lens_model_names(lens, seed):
     rng = np.random.default_rng(seed)
     camera = Camera(160, 120, 100, 104, 82, 57, *lens)
-    ground = np.split(rng.normal(0, 0.03, 11) * (seed > 0), [2, 4])
-    pose = Pose(np.array([4000.0, -3000, 100]), rng.uniform(-1, 1, 3) * (3, 0.6, 0.3), *ground)
+    corrections = rng.normal(0, 0.03, 14) * (seed > 0)
+    pose = Pose(
+        np.array([4000.0, -3000, 100]), rng.uniform(-1, 1, 3) * (3, 0.6, 0.3), 0, corrections
+    )
     window = Window.covering((3850, -3150, 4150, -2850), 1)
     heights_m = rng.uniform(-5, 5, (window.height, window.width)).astype(np.float32)
     heights_m[140:145] = np.nan
 
     points_m = np.dstack([*np.meshgrid(*window.axes_m()), heights_m]).reshape(-1, 3)
-    offsets_m = pose.offsets_m(points_m)
-    x, y = camera.project(offsets_m @ pose.map_from_camera)
-    steep = np.hypot(*offsets_m[:, :2].T) < np.tan(np.radians(65)) * -offsets_m[:, 2]
+    x, y = camera.project(kernels.rays_to(pose.parameters, points_m))
+    level = replace(
+        pose, angles_rad=np.zeros(3), corrections=corrections * ~np.isin(range(14), (11, 12))
+    )
+    steep = kernels.rays_to(level.parameters, points_m)[:, 2] > np.cos(np.radians(65))
     seen = steep & (x >= 0) & (x <= 159) & (y >= 0) & (y <= 119)
     assert 0.05 < seen.mean() < 0.95
     for ramp, expected in zip(np.meshgrid(np.arange(160.0), np.arange(120.0)), (x, y), strict=True):
@@ -153,24 +158,32 @@ def test_a_blocks_pull_is_the_slope_and_convex_bend_of_its_log_odds(robust_scale
     np.testing.assert_allclose(hessians, convex, atol=1e-4)
 
 
-def test_compared_blocks_measure_a_shift_of_a_fraction_of_a_pixel():
-    image = cv2.GaussianBlur(grey(0), (0, 0), 1)
-    # The view shows each place 0.25 px to the west and 0.125 px to the south.
-    shifted = cv2.warpAffine(image, np.float32([[1, 0, -0.25], [0, 1, 0.125]]), image.shape[::-1])
-    corners = np.mgrid[30:350:20, 30:350:20].reshape(2, -1).T
-    layers = kernels.channels(shifted), kernels.channels(image)
-    correlation, drive, crossed = kernels.compare_blocks(*layers, corners)
-    assert 0.9 < np.median(correlation) < 1
-    shift_px = np.linalg.solve(crossed.sum(axis=0), drive.sum(axis=0))
-    assert shift_px == pytest.approx([0.25, 0.125], abs=0.05)
+def test_local_scores_are_z_scores_with_north_up():
+    rng = np.random.default_rng(0)
+    volume, valid = rng.integers(40, 200, (3, 30, 26), np.uint8), rng.random((30, 26)) < 0.8
+    corners = np.array([(0, 0), (5, 9), (2, 3)])
+    for cell, (x, y), found in zip(
+        volume, corners, kernels.local_scores(volume, valid, corners), strict=True
+    ):
+        part, known = (values[y : y + 21, x : x + 21] for values in (cell, valid))
+        expected = known * (part[known].mean() - part) / np.sqrt(part[known].var() + 1)
+        np.testing.assert_allclose(found[:, :21], expected[::-1].T, atol=1e-3)
 
 
-@pytest.mark.parametrize("free", [10, 17])
+def test_the_shifted_sum_equals_numpy():
+    rng = np.random.default_rng(0)
+    surfaces, steps = rng.random((40, 21, 24), np.float32), rng.integers(-25, 26, (40, 2), np.intc)
+    padded = np.pad(surfaces[..., :21], [(0,), (25,), (25,)])
+    expected = sum(part[x:, y:][:21, :21] for part, (x, y) in zip(padded, steps + 25, strict=True))
+    np.testing.assert_allclose(kernels.shifted_sum(surfaces, steps), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("free", [10, 20])
 def test_a_step_solves_its_equations_and_leaves_the_unconstrained_alone(free):
     rng = np.random.default_rng(free)
     rows = rng.normal(size=(40, free)) * 10 ** rng.uniform(-1, 2, free) * (np.arange(free) != 3)
     gradient, hessian = rows.T @ rng.normal(size=40), rows.T @ rows
-    expected = np.pad(-np.linalg.pinv(hessian) @ gradient, (0, 17 - free))
+    expected = -np.linalg.pinv(hessian) @ gradient
     np.testing.assert_allclose(kernels.newton_step(gradient, hessian), expected, atol=1e-8)
 
 
@@ -194,10 +207,16 @@ def test_shapes_that_would_read_out_of_bounds_are_refused():
     for kernel, *arguments in (
         (kernels.correlate, seen, mapped, np.array([(75, 0)])),
         (kernels.correlate, seen, mapped[:, :50].copy(), np.array([(0, 0)])),
-        (kernels.compare_blocks, seen, mapped, np.array([(0, 5)])),
-        (kernels.linearise, np.zeros(17), np.ones((5, 3)), np.ones((4, 3)), 10),
-        (kernels.linearise, np.zeros(10), np.ones((5, 3)), np.ones((5, 3)), 10),
-        (kernels.newton_step, np.ones(18), np.eye(18)),
+        (
+            kernels.local_scores,
+            np.zeros((1, 25, 25), np.uint8),
+            np.ones((25, 25), bool),
+            np.array([(5, 0)]),
+        ),
+        (kernels.shifted_sum, np.zeros((2, 21, 24), np.float32), np.zeros((1, 2), np.intc)),
+        (kernels.linearise, np.zeros(21), np.ones((5, 3)), np.ones((4, 3))),
+        (kernels.linearise, np.zeros(10), np.ones((5, 3)), np.ones((5, 3))),
+        (kernels.newton_step, np.ones(21), np.eye(21)),
     ):
         with pytest.raises(ValueError, match="needs"):
             kernel(*arguments)

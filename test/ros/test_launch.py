@@ -35,7 +35,7 @@ def sourced(workspace, *command):
 
 @pytest.mark.slow
 def test_the_colcon_build_runs_with_the_shipped_parameters(peer, workspace, site_map, picture):
-    script = "import uav_matcher.features.hardnet as h; print(h.model_path('').resolve(True))"
+    script = "import uav_matcher.features.sessions as h; print(h.model_path('').resolve(True))"
     model = subprocess.check_output(sourced(workspace, BIN / "python", "-c", script), text=True)
     assert model.startswith(str(workspace / "install"))
 

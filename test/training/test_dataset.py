@@ -11,6 +11,7 @@ from uav_matcher.features.patches import build_pyramid
 from uav_matcher.geometry.geodesy import LocalFrame
 from uav_matcher.training import augment
 from uav_matcher.training.dataset import PatchPairs, Variety
+from uav_matcher.training.raw_patches import fill_holes
 from uav_matcher.training.sites import Site, Sites, thin
 
 PLAIN = Variety(False, False, False)
@@ -121,5 +122,5 @@ def test_every_effect_changes_patches_and_keeps_them_recognisable(effect):
     changed = effect(tones.copy(), np.random.default_rng(0))
     assert changed.shape == tones.shape
     assert np.mean(np.abs(np.nan_to_num(changed) - tones)) > 1e-3
-    batch = np.concatenate([tones, augment.fill_holes(changed)]).reshape(200, -1)
+    batch = np.concatenate([tones, fill_holes(changed)]).reshape(200, -1)
     assert np.mean(np.corrcoef(batch)[:100, 100:].argmax(axis=1) == np.arange(100)) > 0.3

@@ -4,7 +4,9 @@ import pytest
 from support import assert_refused, grey, run, save
 from uav_matcher import InputError
 from uav_matcher.config import RuntimeSettings
-from uav_matcher.features.hardnet import HardNet, model_path
+from uav_matcher.features.dense import DenseHardNet
+from uav_matcher.features.hardnet import HardNet
+from uav_matcher.features.sessions import model_path
 
 torch = pytest.importorskip("torch")
 trainer = pytest.importorskip("uav_matcher.training.trainer")
@@ -35,7 +37,7 @@ def test_the_same_ground_is_never_a_negative(loss):
     assert twins.grad.isfinite().all()
 
 
-@pytest.mark.parametrize("loss", trainer.LOSSES)
+@pytest.mark.parametrize("loss", ["hardest", "softmax"])
 def test_training_improves_on_unseen_ground_and_exports_a_model(imagery, tmp_path, loss):
     outcome = trainer.train(imagery, tmp_path / "a.onnx", trainer.Recipe(100, 64, loss=loss))
     assert outcome.after.as_code > outcome.before.as_code + 0.05
@@ -53,6 +55,21 @@ def test_fine_tuning_starts_where_the_shipped_model_stands(imagery, tmp_path):
         for path in (tmp_path / "a.onnx", model_path("slim"))
     )
     assert 0.95 < (tuned * shipped).sum(axis=1).mean() < 0.99999
+
+
+def test_the_dense_network_trains_and_fine_tunes(imagery, tmp_path):
+    outcome = trainer.train(
+        imagery, tmp_path / "a.onnx", trainer.Recipe(40, 384, architecture="dense")
+    )
+    assert outcome.after.as_code > outcome.before.as_code + 0.03
+    assert (
+        run("train", imagery, "-o", tmp_path / "b.onnx", "--from=dense", "--steps=2").exit_code == 0
+    )
+    tuned, shipped = (
+        DenseHardNet(path.read_bytes(), "", RuntimeSettings(int8=False))(grey())
+        for path in (tmp_path / "b.onnx", model_path("dense"))
+    )
+    assert 0 < np.unpackbits(tuned ^ shipped).mean() < 0.1
 
 
 def test_a_resumed_run_equals_an_unbroken_one(imagery, tmp_path, monkeypatch):

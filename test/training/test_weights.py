@@ -3,7 +3,8 @@ import pytest
 
 from support import assert_refused, grey, run
 from uav_matcher.config import RuntimeSettings
-from uav_matcher.features.hardnet import HardNet, model_path
+from uav_matcher.features.hardnet import HardNet
+from uav_matcher.features.sessions import model_path
 
 torch = pytest.importorskip("torch")
 weights = pytest.importorskip("uav_matcher.training.weights")

@@ -153,19 +153,23 @@ def calibrate(
 @click.argument("imagery", type=PATH)
 @output_option("The ONNX model to write.", required=True)
 @click.option("--steps", type=click.IntRange(1), default=16_000, help="Optimiser steps.")
-@click.option("--batch", type=click.IntRange(8, 4096), default=256, help="Patch pairs a step.")
+@click.option(
+    "--batch", type=click.IntRange(8, 4096), help="Pairs a step.  [default: 256, or 1152 for dense]"
+)
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="Seeds every random choice.")
 @click.option(
     "--architecture",
-    type=click.Choice(["slim", "full"]),
-    help="full is the published HardNet, at five times the work.  [default: slim]",
+    type=click.Choice(["slim", "full", "dense"]),
+    help="slim and the published full describe patches, and dense whole images.  [default: slim]",
 )
-@click.option("--from", "start", metavar="MODEL", help="Fine-tune slim, full or an ONNX file.")
+@click.option(
+    "--from", "start", metavar="MODEL", help="Fine-tune slim, full, dense or an ONNX file."
+)
 @click.option(
     "--loss",
-    type=click.Choice(["hardest", "softmax"]),
-    default="hardest",
-    help="HardNet's hardest-in-batch margin, or a softmax over the batch.",
+    type=click.Choice(["hardest", "softmax", "quantised"]),
+    help="HardNet's hardest-in-batch margin, or a softmax over the batch's descriptors or codes.  "
+    "[default: hardest, or quantised for dense]",
 )
 @click.option(
     "--learning-rate",
@@ -180,11 +184,11 @@ def train(
     imagery: Path,
     output: Path,
     steps: int,
-    batch: int,
+    batch: int | None,
     seed: int,
     architecture: str | None,
     start: str | None,
-    loss: str,
+    loss: str | None,
     learning_rate: float | None,
     validation: Path | None,
     **variety: bool,

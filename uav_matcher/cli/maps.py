@@ -66,7 +66,7 @@ def build_map(
 
 @click.command()
 @click.argument("map_path", metavar="MAP", type=PATH)
-@output_option("Draw where matching will be strong or weak, in this PNG file.")
+@output_option("Draw where matching will be strong, weak or ambiguous, in this PNG file.")
 def info(map_path: Path, output: Path | None) -> None:
     """Check a map, and show what it holds."""
     from uav_matcher.maps.reader import ReferenceMap
@@ -75,6 +75,21 @@ def info(map_path: Path, output: Path | None) -> None:
     reference = ReferenceMap(map_path, thorough=True)
     click.echo(summarise(reference))
     if output:
+        from uav_matcher.config import RuntimeSettings
+        from uav_matcher.maps.migrate import opened
         from uav_matcher.reports.outlook import save_outlook
 
-        click.echo(f"{save_outlook(reference, output)}\nWrote {output}")
+        click.echo(f"{save_outlook(opened(map_path, RuntimeSettings()), output)}\nWrote {output}")
+
+
+@click.command()
+@click.argument("map_path", metavar="MAP", type=PATH)
+@output_option("The map to write. The original is kept.", required=True)
+@config_option
+def migrate(map_path: Path, output: Path, settings: "Settings") -> None:
+    """Convert a map from an earlier release once, instead of at every start."""
+    from uav_matcher.maps import migrate, summary
+    from uav_matcher.maps.reader import ReferenceMap
+
+    migrate.migrate(ReferenceMap(map_path), output, settings.runtime)
+    click.echo(summary.summarise(ReferenceMap(output, thorough=True)))

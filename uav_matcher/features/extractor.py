@@ -6,10 +6,11 @@ import numpy as np
 
 from uav_matcher.config import DescriptorSettings, RuntimeSettings, Settings
 from uav_matcher.features.detect import Keypoints
-from uav_matcher.features.hardnet import DESCRIPTOR_SIZE, HardNet, model_path
+from uav_matcher.features.hardnet import DESCRIPTOR_SIZE, HardNet
 from uav_matcher.features.patches import build_pyramid, keypoint_patches
 from uav_matcher.features.pooling import pool
 from uav_matcher.features.quantise import quantise
+from uav_matcher.features.sessions import model_path
 from uav_matcher.features.sift import describe_sift
 from uav_matcher.features.threads import limit_threads
 from uav_matcher.files import read_bytes
@@ -45,15 +46,6 @@ class Extractor:
         """Unit descriptors (scales, n, 128), before pooling."""
         if self.settings.base == "sift":
             return describe_sift(image, keypoints, scales)
-        return self._run_network(image, keypoints, scales)
-
-    def describe_squares(self, image: np.ndarray, keypoints: Keypoints) -> np.ndarray:
-        """The dense grid's descriptors (n, 128): the network at scale 1, whatever the settings."""
-        return self._run_network(image, keypoints, [1.0])[0]
-
-    def _run_network(
-        self, image: np.ndarray, keypoints: Keypoints, scales: Sequence[float]
-    ) -> np.ndarray:
         pyramid = build_pyramid(image)
         stack = np.empty((len(scales), len(keypoints), DESCRIPTOR_SIZE), np.float32)
         for descriptors, scale in zip(stack, scales, strict=True):

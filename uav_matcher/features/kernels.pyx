@@ -23,6 +23,8 @@ cdef extern from "hamming.h" nogil:
     int hamming_nearest(int path, const uint8_t *queries, size_t query_count,
                          const uint8_t *codes, size_t code_count, ptrdiff_t stride, int width,
                          int k, int32_t *index, int32_t *distance)
+    void hamming_volume(int path, const uint8_t *queries, size_t query_count,
+                        const uint8_t *codes, size_t code_count, uint8_t *distances)
 
 cdef extern from "shrink.h" nogil:
     int shrink_image(const void *pixels, int are_bytes, int width, int height, float *small,
@@ -136,6 +138,28 @@ def hamming_paths():
     return names
 
 
+cdef int _path_number(path) except -1:
+    if path is not None and path not in hamming_paths():
+        raise ValueError(f"this CPU runs {hamming_paths()}, not {path!r}")
+    return 0 if path is None else hamming_paths().index(path)
+
+
+def cost_volume(queries, codes, path=None):
+    """The Hamming distances (n, rows, columns) of codes (n, 32) from a grid (rows, columns, 32)."""
+    cdef const uint8_t[:, ::1] query_rows = np.ascontiguousarray(queries)
+    cdef const uint8_t[:, :, ::1] grid = np.ascontiguousarray(codes)
+    cdef Py_ssize_t count = grid.shape[0] * grid.shape[1]
+    if query_rows.shape[1] != 32 or grid.shape[2] != 32 or count > INT32_MAX:
+        raise ValueError("a cost volume needs codes of 32 bytes, and under 2³¹ of them")
+    cdef int path_number = _path_number(path)
+    result = np.empty((query_rows.shape[0], grid.shape[0], grid.shape[1]), np.uint8)
+    cdef uint8_t[:, :, ::1] distances = result
+    with nogil:
+        hamming_volume(path_number, &query_rows[0, 0], query_rows.shape[0], &grid[0, 0, 0], count,
+                       &distances[0, 0, 0])
+    return result
+
+
 def nearest(queries, codes, int k=2, path=None):
     """Indices and Hamming distances (queries × k) of the nearest codes; ties go to the first."""
     cdef const uint8_t[:, ::1] query_rows = np.ascontiguousarray(queries)
@@ -146,9 +170,7 @@ def nearest(queries, codes, int k=2, path=None):
         raise ValueError(f"queries and codes need one width of 1 to {HAMMING_MAX_BYTES} bytes")
     if not 1 <= k <= count <= INT32_MAX:
         raise ValueError(f"cannot find {k} nearest among {count} codes")
-    if path is not None and path not in hamming_paths():
-        raise ValueError(f"this CPU runs {hamming_paths()}, not {path!r}")
-    cdef int path_number = 0 if path is None else hamming_paths().index(path), done
+    cdef int path_number = _path_number(path), done
 
     indices, distances = np.empty((2, query_rows.shape[0], k), np.int32)
     cdef int32_t[:, ::1] index = indices, distance = distances

@@ -9,7 +9,8 @@ import numpy as np
 from uav_matcher.geometry.camera import Camera
 from uav_matcher.geometry.rotations import camera_angles
 from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.records import Fix, Method, worst_sigma
+from uav_matcher.records import Fix, Method, WeightedPose, worst_sigma
+from uav_matcher.registration.pose import ANGLES, Pose
 
 _FIX_WEIGHTS = np.linspace(0.1, 0.9, 9)
 # Two poses agree within so many sigmas, with a share of the height for an imperfect calibration.
@@ -31,6 +32,18 @@ class Belief:
     def of(cls, fix: Fix, reference: ReferenceMap) -> "Belief":
         own = fix.covariance - _map_covariance(reference)
         return cls(fix.position_m, fix.map_from_camera, own, fix.position_m[2] - fix.agl_m)
+
+    @classmethod
+    def at(cls, pose: Pose, covariance: np.ndarray) -> "Belief":
+        """From the solver's parameters and their covariance."""
+        change = np.eye(6)
+        change[ANGLES, ANGLES] = pose.rotation_axes.T
+        own = change @ covariance[:6, :6] @ change.T
+        return cls(pose.position_m, pose.map_from_camera, own, pose.ground_m)
+
+    def weighted(self, reference: ReferenceMap, probability: float) -> WeightedPose:
+        covariance = self.covariance + _map_covariance(reference)
+        return WeightedPose(self.position_m, self.map_from_camera, covariance, float(probability))
 
     def as_fix(
         self, reference: ReferenceMap, camera: Camera, inlier_rays: np.ndarray, method: Method

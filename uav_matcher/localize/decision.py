@@ -1,80 +1,135 @@
-"""Whether the evidence amounts to a fix. A wrong fix is worse than none."""
+"""A frame's candidates, to a fix or a named refusal. A wrong fix is worse than none.
+
+"Is this the place?" decides between the two. "How precisely?" only sets sigma.
+"""
 
 import math
-from operator import attrgetter
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from uav_matcher.config import LocalizeSettings
-from uav_matcher.localize.candidate import LEAST_INLIERS, Candidate
+from uav_matcher.features.detect import detect
+from uav_matcher.localize.belief import Belief
+from uav_matcher.localize.faults import fitted_faults
+from uav_matcher.localize.likelihood import LEAST_LOG_ODDS, LEAST_PROBABILITY, Candidate, ranked
 from uav_matcher.maps.format import Header
-from uav_matcher.records import Prior, Reason, Refusal
+from uav_matcher.maps.reader import ReferenceMap
+from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
+from uav_matcher.registration.pyramid import FramePyramid
+from uav_matcher.registration.solver import mean_and_scatter, softmax
+from uav_matcher.search.hypothesis import RIVAL_SHARE
+from uav_matcher.search.plan import Area
 
-# Fitted to frames of arroio_1 and seneca with no true match: see benchmarks/scoreboard.py.
-LEAST_EVIDENCE = 10.0
-# The blocks' log odds that a wrong place earns by being fitted. A shortfall comes off the evidence.
-_CHANCE_FIT = 4.5
-# Another place with this share of the best one's evidence makes the choice a guess.
-_RIVAL_SHARE = 0.6
-
-_evidence = attrgetter("evidence")
-
-
-def sigma_limit_m(header: Header, settings: LocalizeSettings) -> float:
-    return max(settings.max_sigma_m, 3 * header.pixel_m)
-
-
-def _credited(candidate: Candidate) -> float:
-    return max(candidate.evidence - max(_CHANCE_FIT - candidate.fit, 0), 0)
+# Two copies of one ground differ in log odds by a share of them. So all are scaled down until the
+# best has no more than this, and a rival with two thirds of its log odds makes a frame ambiguous.
+_MOST_LOG_ODDS = 15.0
+# Against a place outside the prior's circle: enough to choose between equals, and no more.
+_OUTSIDE_LOG_ODDS = 9.0
+# By default a fix's sigma may be this share of its height, and any sigma may be this many metres.
+_SIGMA_PER_HEIGHT, _LEAST_LIMIT_M = 0.25, 10.0
+# A frame has no texture if, at this width, it has fewer keypoints.
+_SMALL_PX, _FEWEST_KEYPOINTS = 320, 10
 
 
-def _convincing(candidate: Candidate) -> bool:
-    enough_inliers = len(candidate.inlier_rays) >= LEAST_INLIERS
-    return enough_inliers and _credited(candidate) >= LEAST_EVIDENCE
-
-
-def judge(
-    candidates: list[Candidate], prior: Prior, header: Header, settings: LocalizeSettings
-) -> Candidate | Refusal:
-    highest = max(map(_credited, candidates), default=0.0)
-    if not any(map(_convincing, candidates)):
-        needs = f"a fix needs {LEAST_EVIDENCE:g}, and {LEAST_INLIERS} inliers"
-        return Refusal(Reason.NO_MATCH, f"the best place scores {highest:.1f}; {needs}", highest)
-
-    candidates = [
-        c for c in candidates if not any(_convincing(o) and o.outfits(c) for o in candidates)
-    ]
-    # The prior may choose between equals, but never promotes a much weaker place.
-    strongest = max(map(_evidence, filter(_convincing, candidates)))
-    contenders = [c for c in candidates if c.evidence >= _RIVAL_SHARE * strongest]
-    contenders = [c for c in contenders if in_circle(c.pose.position_m, c.sigma_m, prior, header)]
-    best = max(filter(_convincing, contenders), key=attrgetter("fit"), default=None)
-    if best is None:
-        return Refusal(
-            Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle", highest
-        )
-
-    for rival in [c for c in contenders if c is not best and best.shares_ground_with(c)]:
-        # The blocks' log odds, as the probability that the rival is the true pose.
-        best = best.with_rival(rival.pose, (1 + math.tanh((rival.fit - best.fit) / 2)) / 2)
-    sigma_m = best.sigma_m
-    limit_m = sigma_limit_m(header, settings)
-    if not sigma_m <= limit_m:
-        return Refusal(
-            Reason.UNCERTAIN, f"sigma would be {sigma_m:.1f} m, over {limit_m:g} m", highest
-        )
-
-    for rival in contenders:
-        apart_m = math.dist(rival.pose.position_m[:2], best.pose.position_m[:2])
-        # Within their joint doubt, two poses are one answer.
-        if apart_m > min(3 * math.hypot(sigma_m, rival.sigma_m), 2.5 * limit_m):
-            return Refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit", highest)
-    return best
+def sigma_limit_m(header: Header, settings: LocalizeSettings, default_m: float) -> float:
+    return max(settings.max_sigma_m or max(default_m, _LEAST_LIMIT_M), 3 * header.pixel_m)
 
 
 def in_circle(position_m: np.ndarray, sigma_m: float, prior: Prior, header: Header) -> bool:
-    if prior.lat is None or prior.lon is None or prior.radius_m is None:
-        return True
-    centre_m = header.origin.to_east_north(prior.lat, prior.lon)
     slack_m = 3 * math.hypot(sigma_m, header.georeference_sigma_m)
-    return math.dist(position_m[:2], centre_m) <= prior.radius_m + slack_m
+    return Area.of(prior, header).holds(position_m, slack_m)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Candidates that lay the frame on the same ground, best first, and their scaled log odds."""
+
+    candidates: list[Candidate]
+    log_odds: list[float]
+
+    @cached_property
+    def belief(self) -> Belief:
+        """Over every pose that fits here, and every component of each one's prior."""
+        fits, weights = [c.registration for c in self.candidates], softmax(np.array(self.log_odds))
+        poses = [fit.posterior.moments for fit in fits]
+        means, covariances = (np.array(part) for part in zip(*poses, strict=True))
+        means[:, 3] = np.unwrap(means[:, 3])
+        mean, scatter = mean_and_scatter(weights, means)
+        covariance = scatter + np.tensordot(weights, covariances, 1)
+        return Belief.at(fits[0].pose.with_parameters(mean), covariance)
+
+
+def decide(
+    candidates: list[Candidate],
+    frame: Frame,
+    prior: Prior,
+    reference: ReferenceMap,
+    settings: LocalizeSettings,
+) -> Fix | Refusal:
+    if not candidates:
+        return _unmatched(frame, prior, reference)
+    header, strongest = reference.header, ranked(candidates)[0]
+    rivalling = max(RIVAL_SHARE * strongest.log_odds, LEAST_LOG_ODDS)
+    if any(c.registration.is_mirrored and c.log_odds >= rivalling for c in candidates):
+        return Refusal(Reason.CAMERA_MISMATCH, "the picture matches the map when mirrored")
+
+    odds = f"log odds of {strongest.log_odds:.1f}; a fix needs {LEAST_LOG_ODDS:.1f}"
+    no_match = Refusal(Reason.NO_MATCH, f"the best place has {odds}", strongest.log_odds)
+    possible = [c for c in candidates if c.log_odds > -LEAST_LOG_ODDS]
+    if not (places := _places([c for c in possible if not c.registration.is_mirrored])):
+        return no_match
+
+    # Each place's probability, against the others and against none of them.
+    inside = [in_circle(p.belief.position_m, p.belief.sigma_m, prior, header) for p in places]
+    log_odds = np.array([place.log_odds[0] for place in places])
+    *chances, _ = softmax(np.r_[log_odds - _OUTSIDE_LOG_ODDS * ~np.array(inside), 0])
+    first, *others = order = np.argsort(chances)[::-1]
+    hypotheses = tuple(places[n].belief.weighted(reference, chances[n]) for n in order)
+
+    def refusal(reason: Reason, detail: str) -> Refusal:
+        return Refusal(reason, detail, strongest.log_odds, hypotheses)
+
+    if not strongest.is_match:
+        return replace(no_match, hypotheses=hypotheses)
+    belief, best = places[first].belief, places[first].candidates[0]
+    if not (inside[first] and best.is_match):
+        return refusal(Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle")
+    if others and chances[first] < LEAST_PROBABILITY:
+        apart_m = math.dist(belief.position_m[:2], places[others[0]].belief.position_m[:2])
+        return refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit")
+    limit_m = sigma_limit_m(header, settings, _SIGMA_PER_HEIGHT * belief.height_m)
+    if not belief.sigma_m <= limit_m:
+        return refusal(
+            Reason.UNCERTAIN, f"sigma would be {belief.sigma_m:.1f} m, over {limit_m:.3g} m"
+        )
+
+    camera = frame.camera.resized(*frame.image.shape[::-1])
+    fix = belief.as_fix(reference, camera, best.registration.cells.rays[best.inliers], best.method)
+    return replace(
+        fix, warnings=fitted_faults(best.registration, frame.camera), hypotheses=hypotheses
+    )
+
+
+def _places(candidates: list[Candidate]) -> list[_Place]:
+    candidates, places = ranked(candidates), list[_Place]()
+    scale = max([1, *(candidate.log_odds / _MOST_LOG_ODDS for candidate in candidates)])
+    for candidate in candidates:
+        pose = candidate.registration.pose
+        same = (p for p in places if p.candidates[0].registration.covers_same_ground(pose))
+        if not (place := next(same, None)):
+            places.append(place := _Place([], []))
+        place.candidates.append(candidate)
+        place.log_odds.append(candidate.log_odds / scale)
+    return places
+
+
+def _unmatched(frame: Frame, prior: Prior, reference: ReferenceMap) -> Refusal:
+    bounds_m = Area.of(prior, reference.header).bounds_m(prior.agl_m or 0, np.zeros(2))
+    if not (bounds_m and reference.tiles_within(bounds_m)):
+        return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")
+    small = FramePyramid(frame).near(frame.camera.fx_px * _SMALL_PX / frame.camera.width_px)
+    if (count := len(detect(small.image))) < _FEWEST_KEYPOINTS:
+        return Refusal(Reason.FEW_FEATURES, f"the frame has {count} keypoints")
+    return Refusal(Reason.NO_MATCH, "no place is worth a closer look")

@@ -5,39 +5,24 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 
-import numpy as np
-
 from uav_matcher.config import MapSettings, Settings
 from uav_matcher.features.deblur import deblurred
-from uav_matcher.features.detect import detect
+from uav_matcher.features.dense import DenseHardNet
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.hardnet import model_path
-from uav_matcher.localize import decision
-from uav_matcher.localize.align import Aligner
-from uav_matcher.localize.belief import Belief
-from uav_matcher.localize.candidate import Candidate
-from uav_matcher.localize.refine import refined
-from uav_matcher.localize.verify import Verifier
+from uav_matcher.features.sessions import with_model_names
+from uav_matcher.localize.contest import Contest
+from uav_matcher.localize.decision import decide
+from uav_matcher.localize.likelihood import Candidate
 from uav_matcher.maps.format import Header
-from uav_matcher.maps.reader import ReferenceMap
+from uav_matcher.maps.migrate import opened
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
-from uav_matcher.registration.overlay import Projector
+from uav_matcher.registration.priors import pose_prior
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.rectify import MAX_OFF_NADIR_DEG, looks_down, rectify
-from uav_matcher.search.hypotheses import (
-    Hypothesis,
-    hypotheses_by_grid,
-    hypotheses_by_keypoints,
-    is_landslide,
-    matched_again,
-)
-from uav_matcher.search.matching import Searcher
-from uav_matcher.search.plan import Attempt, plan_attempts, pose_prior, rectifying_pose
-
-_FEWEST_KEYPOINTS = 10
-_BRIEF_SHARE = 0.32
-# Over more, reading the map costs more than the patches, and wrong places win more votes.
-_MOST_BRIEF_TILES = 150
+from uav_matcher.registration.rectify import MAX_OFF_NADIR_DEG, looks_down
+from uav_matcher.search.dense import search_dense
+from uav_matcher.search.hypothesis import Hypothesis
+from uav_matcher.search.keypoints import search_keypoints
+from uav_matcher.search.plan import Area, KeypointView, Search, given_pose, plan
 
 _log = logging.getLogger(__name__)
 
@@ -46,14 +31,13 @@ class Localizer:
     """Stateless: a frame's result never depends on the frames before it."""
 
     def __init__(self, map_path: Path | str, settings: Settings | None = None) -> None:
-        """The model and the descriptor settings come from the map, whatever `settings` says."""
+        """The models and the descriptor settings come from the map, whatever `settings` says."""
         settings = settings or Settings()
-        self.map = ReferenceMap(map_path)
-        extractor = Extractor(
-            self.map.model, str(map_path), self.map.header.descriptor, settings.runtime
-        )
-        self.network, self._searcher = extractor.network, Searcher(self.map, extractor)
-        self.settings = _in_effect(settings, self.map.header, self.provider)
+        self.map, runtime = opened(map_path, settings.runtime), settings.runtime
+        header = self.map.header
+        self.extractor = Extractor(self.map.model, str(map_path), header.descriptor, runtime)
+        self.network = DenseHardNet(self.map.dense_model, str(map_path), runtime)
+        self.settings = _in_effect(settings, header, self.provider)
 
     @property
     def provider(self) -> str:
@@ -62,116 +46,74 @@ class Localizer:
 
     def locate(self, frame: Frame, prior: Prior | None = None) -> Fix | Refusal:
         prior = prior or Prior()
-        found = self.search(frame, prior)
-        verdict = found if isinstance(found, Refusal) else self.judge(found, prior)
-        return verdict if isinstance(verdict, Refusal) else self.fix(frame, prior, verdict)
+        found = self.candidates(frame, prior)
+        return found if isinstance(found, Refusal) else self.decide(frame, prior, found)
 
-    def search(self, frame: Frame, prior: Prior, quick: bool = False) -> list[Candidate] | Refusal:
-        """Every pose that was tried, in ever wider searches, until one would be a fix.
+    def candidates(
+        self, frame: Frame, prior: Prior, quick: bool = False
+    ) -> list[Candidate] | Refusal:
+        """Every pose that was registered, in ever wider searches, until the whole frame matches.
 
-        `quick` trusts the prior's height and heading, and makes the first search only.
+        `quick` trusts the prior and the camera: it gives up if the first search finds no match.
         """
-        if not looks_down(rectifying_pose(prior, 1)):
+        header, settings = self.map.header, self.settings.localize
+        if not looks_down(given_pose(prior, 1)):
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
-
-        candidates: list[Candidate] = []
-        refusals: list[Refusal] = []
-        by_keypoints = 0
-        for version, attempt in self._searches(frame, prior, quick):
-            by_keypoints += not attempt.sweep
-            found = self._attempt(version, prior, attempt)
-            if isinstance(found, Refusal):
-                refusals.append(found)
-                continue
-            candidates += found
-            beyond_doubt = any(candidate.beyond_doubt for candidate in found)
-            if beyond_doubt or isinstance(self.judge(candidates, prior), Candidate):
+        area, constraints = Area.of(prior, header), pose_prior(prior, header, settings)
+        contest = Contest(constraints, area, self.map, self.network, self.extractor.network)
+        for image, search, is_wider in self._searches(frame, prior):
+            earlier = contest.leader
+            if quick and is_wider and not earlier:
                 break
-        # The grid takes any frame, even a blank one, so it is the keypoints that name the cause.
-        named = len(refusals) >= max(by_keypoints, 1)
-        return refusals[0] if named and not candidates else candidates
+            # Describe the rectified frame, and score places by Hamming distance.
+            hypotheses = self._search(image, search, area)
+            # Fit a pose at the best places, and weigh each against chance.
+            contest.enter(image, hypotheses)
+            if contest.leader is earlier:
+                continue
+            # A new match must beat the ground that looks like it, and the frame's mirror image.
+            contest.enter_lookalikes(image)
+            if not (quick or earlier):
+                mirrored, top = image.mirrored(), max(h.score for h in hypotheses)
+                rivals = self._search(mirrored, search, area)
+                contest.enter(mirrored, [rival for rival in rivals if rival.score > top])
+            if contest.is_settled:
+                break
+        return contest.found
 
-    def judge(self, candidates: list[Candidate], prior: Prior) -> Candidate | Refusal:
-        return decision.judge(candidates, prior, self.map.header, self.settings.localize)
+    def decide(self, frame: Frame, prior: Prior, candidates: list[Candidate]) -> Fix | Refusal:
+        return decide(candidates, frame, prior, self.map, self.settings.localize)
 
-    def fix(self, frame: Frame, prior: Prior, accepted: Candidate) -> Fix | Refusal:
-        """The accepted pose, refined. A closer look may show hills, and with them more doubt."""
-        candidate = self.judge([refined(accepted)], prior)
-        if isinstance(candidate, Refusal):
-            return candidate
-        pose, ground_m = candidate.pose, candidate.projector.ground_m
-        belief = Belief(pose.position_m, pose.map_from_camera, candidate.covariance, ground_m)
-        camera = frame.camera.resized(*frame.image.shape[::-1])
-        return belief.as_fix(self.map, camera, candidate.inlier_rays, candidate.method)
+    def _searches(self, frame: Frame, prior: Prior) -> Iterator[tuple[FramePyramid, Search, bool]]:
+        """Each image and search, and whether that is wider than the first."""
+        dense_grid, image = self.settings.localize.dense_grid, FramePyramid(frame)
+        first, *wider = plan(frame.camera, prior, self.map.header, dense_grid)
+        yield image, first, False
+        if (sharp := deblurred(frame.image)) is not None:
+            image = FramePyramid(Frame(sharp, frame.camera.resized(*sharp.shape[::-1])))
+            yield image, first, False
+        yield from ((image, search, True) for search in wider)
 
-    def _searches(
-        self, frame: Frame, prior: Prior, quick: bool
-    ) -> Iterator[tuple[FramePyramid, Attempt]]:
-        dense_grid, sizes = self.settings.localize.dense_grid, FramePyramid(frame)
-        attempts = plan_attempts(frame.camera, prior, self.map.header, dense_grid)
-        attempts = attempts[: 1 if quick else None]
-        if len(self.map.tiles_within(attempts[0].bounds_m)) <= _MOST_BRIEF_TILES:
-            # Few probes cannot try every heading, but keypoints bring their own.
-            sweep = None if prior.yaw_deg is None else attempts[0].sweep
-            yield sizes, replace(attempts[0], sweep=sweep, brief=True)
-        if (image := deblurred(frame.image)) is None:
-            yield from ((sizes, attempt) for attempt in attempts)
-            return
-        sharp = FramePyramid(Frame(image, frame.camera.resized(*image.shape[::-1])))
-        yield from ((sharp, attempt) for attempt in attempts)
-        # What looked like motion blur may be a pattern on the ground.
-        yield sizes, attempts[0]
-
-    def _attempt(
-        self, frame: FramePyramid, prior: Prior, attempt: Attempt
-    ) -> list[Candidate] | Refusal:
-        tiles = self.map.tiles_within(attempt.bounds_m)
-        if not tiles:
-            return Refusal(Reason.OFF_MAP, "the map has no imagery near the prior's circle")
-
-        # Undo lens and tilt, and rescale to the map's pixel.
-        flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
-        view = rectify(frame, attempt.pose, attempt.window, flat_m)
-
-        # Describe, search by Hamming distance, re-rank, and let the matches vote for places.
-        share = _BRIEF_SHARE if attempt.brief else 1
-        if attempt.sweep:
-            sweep = replace(attempt.sweep, count=round(share * attempt.sweep.count))
-            places = hypotheses_by_grid(self._searcher, view, sweep, tiles, attempt.scales)
-        else:
-            keypoints = detect(view.image)
-            if len(keypoints) < _FEWEST_KEYPOINTS:
-                return Refusal(Reason.FEW_FEATURES, f"the frame has {len(keypoints)} keypoints")
-            keypoints = keypoints[: round(share * self.settings.localize.max_keypoints)]
-            places = hypotheses_by_keypoints(self._searcher, view, keypoints, tiles, attempt.scales)
-
-        # Fit a pose at each place, and test it against the map's picture.
-        constraints = pose_prior(prior, self.map.header, self.settings.localize)
-
-        def verifier(place: Hypothesis) -> Verifier:
-            projector = Projector(frame, self.map, place.ground_m)
-            return Verifier(place, Aligner(projector, constraints, self.network))
-
-        candidates: list[Candidate] = []
-        if attempt.brief:
-            candidates = verifier(places[0]).solid_candidates() if is_landslide(places) else []
-            places = places[1:] if candidates else []
-        if self.settings.localize.dense_grid:
-            places = [again for p in places if (again := matched_again(self._searcher, view, p))]
-        for place in places:
-            candidates += verifier(place).candidates()
-        return candidates
+    def _search(self, image: FramePyramid, search: Search, area: Area) -> list[Hypothesis]:
+        if isinstance(search, KeypointView):
+            most = self.settings.localize.max_keypoints
+            return search_keypoints(image, search, area, self.map, self.extractor, most)
+        return [
+            h for view in search for h in search_dense(image, view, area, self.map, self.network)
+        ]
 
 
 def _in_effect(asked: Settings, header: Header, provider: str) -> Settings:
     built = MapSettings(header.pixel_m, header.georeference_sigma_m)
-    model = asked.descriptor.model and model_path(asked.descriptor.model).name
-    descriptor = replace(asked.descriptor, model=model)
-    for wanted, stored in ((descriptor, header.descriptor), (asked.map, built)):
+    named = with_model_names(asked.descriptor)
+    for wanted, meant, stored in (
+        (asked.descriptor, named, header.descriptor),
+        (asked.map, asked.map, built),
+    ):
         for item in fields(wanted):
             value = getattr(stored, item.name)
-            if getattr(wanted, item.name) not in (item.default, value):
+            if getattr(wanted, item.name) != item.default and getattr(meant, item.name) != value:
                 _log.warning("the map keeps the %s it was built with, %s", item.name, value)
     runtime = replace(asked.runtime, provider=provider)
     return replace(asked, descriptor=header.descriptor, map=built, runtime=runtime)

@@ -13,24 +13,30 @@ import numpy as np
 
 from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.errors import InputError
+from uav_matcher.features.cells import CELL_PX, has_data
 from uav_matcher.features.quantise import CODE_BYTES
 from uav_matcher.files import decode_grey
 from uav_matcher.geometry.geodesy import LocalFrame
 from uav_matcher.maps.grid import TILE_PX, Bounds, Tile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A larger map would take seconds to read through, so its parts are checked as they are used.
 _CHECKED_ON_OPENING_BYTES = 100 * 10**6
 APPLICATION_ID = int.from_bytes(b"UAVM", "big")
 
-# Layers. The first two have one blob, at tile (0, 0).
-HEADER, MODEL = "header", "model"
+# Layers. The first three have one blob, at tile (0, 0).
+HEADER, MODEL, DENSE_NETWORK = "header", "model", "dense_model"
 PICTURE, MASK, TERRAIN = "picture", "mask", "terrain"
-ORIENTED = "oriented"
+ORIENTED, LOOKALIKES = "oriented", "lookalikes"
+# The dense codes. Level n has a pixel of 2ⁿ of the map's, and tiles of its own.
+CODE_LAYERS = tuple(f"codes_{level}" for level in range(7))
 
 # A tile's terrain is one height per square of this many pixels.
 TERRAIN_STEP_PX = 4
 _TERRAIN_SIDE = TILE_PX // TERRAIN_STEP_PX
+# A tile has one record of lookalikes per square of this many pixels: the way east and north to the
+# ground that is most like it, and how like, from 0 for chance to 1 for a copy.
+LOOKALIKE_STEP_PX = 128
 
 
 @dataclass(frozen=True)
@@ -81,27 +87,60 @@ def decode_terrain(terrain: bytes) -> np.ndarray:
     return np.frombuffer(terrain, "<f4").reshape(_TERRAIN_SIDE, _TERRAIN_SIDE)
 
 
+def encode_lookalikes(records: np.ndarray) -> bytes:
+    return records.astype("<f4").tobytes()
+
+
+def decode_lookalikes(lookalikes: bytes) -> np.ndarray:
+    return np.frombuffer(lookalikes, "<f4").reshape(TILE_PX // LOOKALIKE_STEP_PX, -1, 3)
+
+
+def encode_codes(codes: np.ndarray) -> bytes:
+    # Codes themselves hardly compress, but a tile at the map's edge is mostly zeros.
+    return zlib.compress(codes.tobytes(), 0 if has_data(codes).mean() > 0.9 else 1)
+
+
+def decode_codes(codes: bytes) -> np.ndarray:
+    side = TILE_PX // CELL_PX
+    return np.frombuffer(zlib.decompress(codes), np.uint8).reshape(side, side, -1)
+
+
 def checksum(layer: str, tile: Tile, data: bytes) -> int:
     # With the key inside, a sound blob at a damaged place fails too.
     return zlib.crc32(data, zlib.crc32(f"{layer} {tile[0]} {tile[1]}".encode()))
 
 
-class MapFile:
-    """An open map. Every part is checked as it is read; `thorough` reads them all now."""
+class Blobs:
+    """A map's table, finished or not. Every blob is checked as it is read."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self._database = path, database
+        with _reading(path):
+            rows = database.execute("SELECT layer, tile_column, tile_row, length(data) FROM blobs")
+            self.sizes = {(layer, (column, row)): size for layer, column, row, size in rows}
+
+    def get(self, layer: str, tile: Tile) -> bytes:
+        query = "SELECT crc32, data FROM blobs WHERE layer = ? AND tile_column = ? AND tile_row = ?"
+        with _reading(self.path):
+            crc32, data = self._database.execute(query, (layer, *tile)).fetchone() or (0, None)
+        if not isinstance(data, bytes) or crc32 != checksum(layer, tile, data):
+            raise InputError(f"{self.path}: damaged: {layer!r} at tile {tile} fails its checksum")
+        return data
+
+
+class MapFile(Blobs):
+    """A finished map. `thorough` checks every blob now."""
 
     def __init__(self, path: Path, thorough: bool = False) -> None:
         self.path = path
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        with self._reading():
+        with _reading(path):
             # The node opens a map on one thread and then uses it on another.
             uri = f"{path.resolve().as_uri()}?mode=ro"
             self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
             self.format_version = self._checked_version()
-            rows = self._database.execute(
-                "SELECT layer, tile_column, tile_row, length(data) FROM blobs"
-            )
-            self.sizes = {(layer, (column, row)): size for layer, column, row, size in rows}
+        super().__init__(path, self._database)
         if thorough or path.stat().st_size < _CHECKED_ON_OPENING_BYTES:
             for key in self.sizes:
                 self.get(*key)
@@ -120,14 +159,6 @@ class MapFile:
             sources=tuple(entries["sources"]),
         )
 
-    def get(self, layer: str, tile: Tile) -> bytes:
-        query = "SELECT crc32, data FROM blobs WHERE layer = ? AND tile_column = ? AND tile_row = ?"
-        with self._reading():
-            crc32, data = self._database.execute(query, (layer, *tile)).fetchone() or (0, None)
-        if not isinstance(data, bytes) or crc32 != checksum(layer, tile, data):
-            raise InputError(f"{self.path}: damaged: {layer!r} at tile {tile} fails its checksum")
-        return data
-
     def _checked_version(self) -> int:
         if self._database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{self.path}: not a finished map; make one with `build-map`")
@@ -139,9 +170,10 @@ class MapFile:
             )
         return int(version)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise InputError(f"{self.path}: damaged, or not a map: {error}") from error
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: damaged, or not a map: {error}") from error

@@ -37,9 +37,7 @@ class Window:
 
     @classmethod
     def of_tile(cls, tile: Tile, pixel_m: float, margin_px: int = 0) -> "Window":
-        side = TILE_PX + 2 * margin_px
-        column, row = (index * TILE_PX - margin_px for index in tile)
-        return cls(column, row, side, side, pixel_m)
+        return cls(tile[0] * TILE_PX, tile[1] * TILE_PX, TILE_PX, TILE_PX, pixel_m).grown(margin_px)
 
     @property
     def extent_m(self) -> tuple[float, float, float, float]:
@@ -47,6 +45,22 @@ class Window:
         west_m, north_m = self.column * self.pixel_m, -self.row * self.pixel_m
         width_m, height_m = self.width * self.pixel_m, self.height * self.pixel_m
         return west_m, west_m + width_m, north_m - height_m, north_m
+
+    @property
+    def bounds_m(self) -> Bounds:
+        west_m, east_m, south_m, north_m = self.extent_m
+        return west_m, south_m, east_m, north_m
+
+    def grown(self, margin: int) -> "Window":
+        """By this many pixels on every side."""
+        sides = self.width + 2 * margin, self.height + 2 * margin
+        return Window(self.column - margin, self.row - margin, *sides, self.pixel_m)
+
+    def split(self, parts: int) -> "Window":
+        """The same ground, with each pixel cut into this many along each axis."""
+        edges = self.column, self.row, self.width, self.height
+        column, row, width, height = (edge * parts for edge in edges)
+        return Window(column, row, width, height, self.pixel_m / parts)
 
     def tiles(self, tile_px: int = TILE_PX) -> Iterator[Tile]:
         for row in range(self.row // tile_px, (self.row + self.height - 1) // tile_px + 1):

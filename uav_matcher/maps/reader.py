@@ -1,23 +1,32 @@
-"""A map file and a region, to its landmarks, grey picture and terrain heights."""
+"""A map file and a region, to its codes, landmarks, grey picture and terrain heights."""
 
+import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from uav_matcher.features.cells import CELL_BYTES, CELL_PX
 from uav_matcher.geometry.rays import first_hits_m
-from uav_matcher.maps.dense import GRID_CODE
 from uav_matcher.maps.format import (
+    CODE_LAYERS,
+    DENSE_NETWORK,
+    LOOKALIKE_STEP_PX,
+    LOOKALIKES,
     MASK,
     MODEL,
     ORIENTED,
     PICTURE,
     TERRAIN,
     TERRAIN_STEP_PX,
+    Blobs,
+    Header,
     MapFile,
+    decode_codes,
+    decode_lookalikes,
     decode_picture,
     decode_terrain,
     landmark_dtype,
@@ -26,30 +35,25 @@ from uav_matcher.maps.grid import TILE_PX, Bounds, Tile, Window, coarsening
 
 # A decoded picture takes 1 MB.
 _CACHED_PICTURES = 36
-# A tile of landmarks takes a quarter of that.
-_CACHED_LANDMARK_TILES = 96
+# A tile of landmarks takes a quarter of that, and one of codes an eighth.
+_CACHED_TILES = 96
 _LARGEST_TERRAIN_SIDE = 1024
 
 
-class ReferenceMap:
-    """A map from `build-map`. Tiles are read from the file as they are asked for."""
+class MapLayers:
+    """Tiles are read from the blobs as they are asked for."""
 
-    def __init__(self, path: Path | str, thorough: bool = False) -> None:
-        self.path = Path(path)
-        self._file = MapFile(self.path, thorough)
-        self.header, self.format_version = self._file.header, self._file.format_version
-        self.tiles = sorted(tile for layer, tile in self._file.sizes if layer == PICTURE)
+    def __init__(self, blobs: Blobs, header: Header) -> None:
+        self.blobs, self.header = blobs, header
+        self.tiles = sorted(tile for layer, tile in blobs.sizes if layer == PICTURE)
         self._tile_picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
-        self._tile_landmarks = lru_cache(_CACHED_LANDMARK_TILES)(self._file.get)
+        self._tile_landmarks = lru_cache(_CACHED_TILES)(partial(blobs.get, ORIENTED))
+        self._tile_codes = lru_cache(_CACHED_TILES)(self._read_codes)
 
     @property
-    def model(self) -> bytes:
-        return self._file.get(MODEL, (0, 0))
-
-    def count(self, layer: str) -> int:
-        """How many landmarks a layer holds."""
-        sizes = (size for (name, _), size in self._file.sizes.items() if name == layer)
-        return sum(sizes) // self._dtype(layer).itemsize
+    def landmark_count(self) -> int:
+        sizes = (size for (name, _), size in self.blobs.sizes.items() if name == ORIENTED)
+        return sum(sizes) // landmark_dtype(self.header.descriptor.code).itemsize
 
     def tiles_within(self, bounds: Bounds | None) -> list[Tile]:
         if bounds is None:
@@ -58,7 +62,7 @@ class ReferenceMap:
         columns = range(window.column, window.column + window.width)
         rows = range(window.row, window.row + window.height)
         if len(columns) * len(rows) < len(self.tiles):
-            return [tile for tile in product(columns, rows) if (PICTURE, tile) in self._file.sizes]
+            return [tile for tile in product(columns, rows) if (PICTURE, tile) in self.blobs.sizes]
         return [tile for tile in self.tiles if tile[0] in columns and tile[1] in rows]
 
     def covers(self, east_m: float, north_m: float) -> bool:
@@ -67,14 +71,28 @@ class ReferenceMap:
         inside = west < east_m < east and south < north_m < north
         return inside and bool(self.tiles_within((east_m, north_m, east_m + 1e-3, north_m + 1e-3)))
 
-    def landmarks(self, layer: str, tiles: list[Tile]) -> np.ndarray:
+    def landmarks(self, tiles: list[Tile]) -> np.ndarray:
         """Records of `landmark_dtype`."""
-        blobs = (self._tile_landmarks(layer, tile) for tile in tiles)
-        return np.frombuffer(b"".join(blobs), self._dtype(layer))
+        dtype = landmark_dtype(self.header.descriptor.code)
+        return np.frombuffer(b"".join(map(self._tile_landmarks, tiles)), dtype)
 
     def picture(self, window: Window) -> np.ndarray:
         """Grey, NaN for no data. The window's pixel is the map's times a power of two up to 512."""
         return self._mosaic(window, PICTURE, self._tile_picture)
+
+    def codes(self, cells: Window) -> np.ndarray:
+        """(rows, columns, 32), all zeros for no data. The window's pixel is some level's cell."""
+        layer = CODE_LAYERS[round(math.log2(cells.pixel_m / CELL_PX / self.header.pixel_m))]
+        empty = np.zeros((cells.height, cells.width, CELL_BYTES), np.uint8)
+        read = partial(self._tile_codes, layer)
+        return self._pasted(empty, cells, TILE_PX // CELL_PX, layer, read)
+
+    def lookalikes(self, bounds: Bounds) -> tuple[np.ndarray, Window]:
+        """The records (rows, columns, 3) that cover the bounds, with zeros for no data."""
+        window = Window.covering(bounds, self.header.pixel_m * LOOKALIKE_STEP_PX)
+        empty = np.zeros((window.height, window.width, 3), np.float32)
+        side = TILE_PX // LOOKALIKE_STEP_PX
+        return self._pasted(empty, window, side, LOOKALIKES, self._read_lookalikes), window
 
     def terrain_m(self, window: Window) -> np.ndarray:
         """`heights_m` at every pixel."""
@@ -97,6 +115,14 @@ class ReferenceMap:
         y = (-north_m / step_m - window.row - 0.5).astype(np.float32)
         return cv2.remap(heights_m, x, y, cv2.INTER_LINEAR, borderValue=np.nan)
 
+    def ground_m(self, east_north_m: np.ndarray) -> float:
+        """The terrain's height at a place, or nearby if it has none there."""
+        if not self.header.has_terrain:
+            return 0.0
+        around_m = np.array([0, -1, 1]) * self.header.pixel_m * TILE_PX / 4
+        heights_m = self.heights_m(*np.meshgrid(*(east_north_m[:, None] + around_m))).ravel()
+        return float(np.r_[heights_m[np.isfinite(heights_m)], 0][0])
+
     def agl_m(self, position_m: np.ndarray, ground_m: float) -> float:
         """The height above the terrain, or above `ground_m` beyond its edge."""
         below_m = self.heights_m(*position_m[:2].reshape(2, 1, 1)).item()
@@ -109,26 +135,60 @@ class ReferenceMap:
         drops_m = first_hits_m(position_m, runs[None], self.heights_m, height_m)[0]
         return np.where(drops_m > 0, drops_m, height_m)
 
-    def _dtype(self, layer: str) -> np.dtype:
-        return landmark_dtype(self.header.descriptor.code if layer == ORIENTED else GRID_CODE)
-
     def _read_picture(self, tile: Tile) -> np.ndarray:
-        mask = self._file.get(MASK, tile) if (MASK, tile) in self._file.sizes else None
-        return decode_picture(self._file.get(PICTURE, tile), mask)
+        mask = self.blobs.get(MASK, tile) if (MASK, tile) in self.blobs.sizes else None
+        return decode_picture(self.blobs.get(PICTURE, tile), mask)
 
     def _read_terrain(self, tile: Tile) -> np.ndarray:
-        return decode_terrain(self._file.get(TERRAIN, tile))
+        return decode_terrain(self.blobs.get(TERRAIN, tile))
+
+    def _read_codes(self, layer: str, tile: Tile) -> np.ndarray:
+        return decode_codes(self.blobs.get(layer, tile))
+
+    def _read_lookalikes(self, tile: Tile) -> np.ndarray:
+        return decode_lookalikes(self.blobs.get(LOOKALIKES, tile))
 
     def _mosaic(self, window: Window, layer: str, read: Callable[[Tile], np.ndarray]) -> np.ndarray:
         side = round(TILE_PX * self.header.pixel_m / window.pixel_m)
-        mosaic = np.full((window.height, window.width), np.nan, np.float32)
+
+        def resized(tile: Tile) -> np.ndarray:
+            if len(image := read(tile)) == side:
+                return image
+            return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+
+        empty = np.full((window.height, window.width), np.nan, np.float32)
+        return self._pasted(empty, window, side, layer, resized)
+
+    def _pasted(
+        self,
+        mosaic: np.ndarray,
+        window: Window,
+        side: int,
+        layer: str,
+        read: Callable[[Tile], np.ndarray],
+    ) -> np.ndarray:
         for tile in window.tiles(side):
-            if (layer, tile) in self._file.sizes:
-                if len(image := read(tile)) != side:
-                    image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+            if (layer, tile) in self.blobs.sizes:
                 left, top = tile[0] * side - window.column, tile[1] * side - window.row
-                part = image[
+                part = read(tile)[
                     max(-top, 0) : window.height - top, max(-left, 0) : window.width - left
                 ]
                 mosaic[max(top, 0) : top + side, max(left, 0) : left + side] = part
         return mosaic
+
+
+class ReferenceMap(MapLayers):
+    """A map from `build-map`, of any format. `migrate.opened` gives an older one what it lacks."""
+
+    def __init__(self, path: Path | str, thorough: bool = False) -> None:
+        file = MapFile(Path(path), thorough)
+        self.path, self.format_version = file.path, file.format_version
+        super().__init__(file, file.header)
+
+    @property
+    def model(self) -> bytes:
+        return self.blobs.get(MODEL, (0, 0))
+
+    @property
+    def dense_model(self) -> bytes:
+        return self.blobs.get(DENSE_NETWORK, (0, 0))

@@ -2,7 +2,7 @@
 
 Two frames agree on their places if, laid on the map there, they show the same ground where they
 overlap. That needs no times and no odometry. Ground seen twice is still one witness, so a frame
-gains only what earlier ones recognised outside its own view.
+gains only what earlier ones matched outside its own view.
 """
 
 from collections import deque
@@ -10,30 +10,33 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uav_matcher.localize.candidate import Candidate
-from uav_matcher.localize.decision import LEAST_EVIDENCE
+from uav_matcher.localize.likelihood import LEAST_LOG_ODDS, Candidate, lead, ranked
 from uav_matcher.localize.localizer import Localizer
-from uav_matcher.localize.recognise import recognise_pieces
 from uav_matcher.records import Fix, Frame, Prior, Refusal
 from uav_matcher.registration.rectify import RectifiedImage
+from uav_matcher.registration.surfaces import correlate_blocks
 
 _FRAMES, _PLACES_PER_FRAME = 3, 3
-# A frame must recognise this much of the map itself, or it would be only carried along.
-_LEAST_OWN_EVIDENCE = 3.5
-# Two frames of one camera are far more alike than a frame and a map.
-_LEAST_OVERLAP_RECOGNITION = 15.0
-# Chance adds up over a larger area, so earlier ground counts less, and only this many views away.
-_EARLIER_WORTH, _REACH_VIEWS = 0.7, 1.0
+# A frame needs these log odds of its own, or it would be only carried along.
+_LEAST_OWN_LOG_ODDS = -4.0
+# The blocks' lead. Two frames of one camera are far more alike than a frame and a map.
+_LEAST_OVERLAP_LEAD = 10.0
 
 
 @dataclass(frozen=True)
 class _Sighting:
-    """A frame on the map, and the recognised pieces of it and of the frames that led to it."""
+    """A frame on the map, where its inliers lie, and its log odds with those of earlier frames."""
 
     view: RectifiedImage
-    centres_m: np.ndarray
-    points: np.ndarray
-    is_fix: bool = False
+    inliers_m: np.ndarray
+    log_odds: float
+    is_fix: bool
+
+    @classmethod
+    def of(cls, candidate: Candidate, is_fix: bool) -> "_Sighting":
+        fit = candidate.registration
+        inliers_m = fit.cells.points_m[candidate.inliers, :2]
+        return cls(fit.rectified, inliers_m, candidate.log_odds, is_fix)
 
 
 class Agreement:
@@ -50,68 +53,55 @@ class Agreement:
         self, frame: Frame, prior: Prior | None = None, quick: bool = False
     ) -> Fix | Refusal:
         prior = prior or Prior()
-        found = self._localizer.search(frame, prior, quick)
-        verdict = found if isinstance(found, Refusal) else self._localizer.judge(found, prior)
-        sightings: list[_Sighting] = []
-        if isinstance(verdict, Refusal) and isinstance(found, list):
-            found, sightings = self._supported(found)
-            verdict = self._localizer.judge(found, prior)
-        if isinstance(verdict, Refusal):
-            self._earlier.append(sightings)
-            return verdict
-        pieces = verdict.recognition
-        self._earlier.append([_Sighting(verdict.view, pieces.centres_m, pieces.points, True)])
-        return self._localizer.fix(frame, prior, verdict)
+        if isinstance(found := self._localizer.candidates(frame, prior, quick), Refusal):
+            self._earlier.append([])
+            return found
+        if isinstance(outcome := self._localizer.decide(frame, prior, found), Refusal):
+            found = list(map(self._supported, found))
+            outcome = self._localizer.decide(frame, prior, found)
 
-    def _supported(self, candidates: list[Candidate]) -> tuple[list[Candidate], list[_Sighting]]:
-        """The candidates with what earlier frames add, and what later frames may build on."""
-        ranked = sorted(candidates, key=lambda candidate: -candidate.evidence)
-        supported, sightings = [], []
-        for _ in range(_PLACES_PER_FRAME):
-            if not ranked or ranked[0].evidence < _LEAST_OWN_EVIDENCE:
-                break
-            # The overlap vouches for a place, and cannot choose among the tilts tried there.
-            best = ranked[0]
-            here = [c for c in ranked if c is best or best.shares_ground_with(c)]
-            ranked = [c for c in ranked if not any(c is other for other in here)]
-            earlier = self._overlapped(best.view)
-            if earlier and earlier.is_fix:
-                return _raised(here, LEAST_EVIDENCE), []
-            centres_m, points, support = best.recognition.centres_m, best.recognition.points, 0.0
-            if earlier:
-                beyond = _just_beyond(best.view, earlier.centres_m)
-                support = _EARLIER_WORTH * float(earlier.points[beyond].sum())
-                centres_m = np.r_[centres_m, earlier.centres_m[beyond]]
-                points = np.r_[points, earlier.points[beyond]]
-            supported += _raised(here, support)
-            sightings.append(_Sighting(best.view, centres_m, points))
-        return supported + ranked, sightings
+        plain = [c for c in found if not c.registration.is_mirrored]
+        if isinstance(outcome, Fix):
+            fixed = min(
+                plain,
+                key=lambda c: np.linalg.norm(c.registration.pose.position_m - outcome.position_m),
+            )
+            self._earlier.append([_Sighting.of(fixed, True)])
+        else:
+            # A match that was refused has a rival, and must not vouch for later frames.
+            faint = [] if any(c.is_match for c in found) else plain
+            faint = ranked(faint)[:_PLACES_PER_FRAME]
+            self._earlier.append([_Sighting.of(c, False) for c in faint if c.log_odds > 0])
+        return outcome
+
+    def _supported(self, candidate: Candidate) -> Candidate:
+        fit = candidate.registration
+        if fit.is_mirrored or candidate.log_odds < _LEAST_OWN_LOG_ODDS:
+            return candidate
+        if not (earlier := self._overlapped(fit.rectified)):
+            return candidate
+        if earlier.is_fix:
+            # Enough to be a match, and to outweigh an equal rival.
+            return replace(
+                candidate, support=max(LEAST_LOG_ODDS - _LEAST_OWN_LOG_ODDS, candidate.log_odds)
+            )
+        return replace(
+            candidate, support=earlier.log_odds * _unseen_share(fit.rectified, earlier.inliers_m)
+        )
 
     def _overlapped(self, view: RectifiedImage) -> _Sighting | None:
         """The latest sighting that shows the same ground where it overlaps this view."""
         for sightings in reversed(self._earlier):
             for sighting in sightings:
-                image = sighting.view.on(view.window)
-                overlap = recognise_pieces(
-                    self._localizer.network, view.image, image, thorough=False
-                )
-                if overlap.points.sum() >= _LEAST_OVERLAP_RECOGNITION:
+                if not (blocks := correlate_blocks(view, sighting.view.on(view.window))):
+                    continue
+                if lead(blocks.shift_log_odds(view.pose), anywhere=True) >= _LEAST_OVERLAP_LEAD:
                     return sighting
         return None
 
 
-def _raised(candidates: list[Candidate], support: float) -> list[Candidate]:
-    """The first gains `support`, and the others in proportion, so that rivals stay rivals."""
-    return [replace(c, support=support * c.evidence / candidates[0].evidence) for c in candidates]
-
-
-def _just_beyond(view: RectifiedImage, centres_m: np.ndarray) -> np.ndarray:
-    """Which pieces lie outside the view, but not far."""
-    window = view.window
-    size_px = np.array([window.width, window.height])
-    xy_px = np.rint(window.xy_px(centres_m)).astype(int)
-    x, y = xy_px.clip(0, size_px - 1).T
+def _unseen_share(view: RectifiedImage, points_m: np.ndarray) -> float:
+    xy_px = np.rint(view.window.xy_px(points_m)).astype(int)
+    x, y = xy_px.clip(0, (view.window.width - 1, view.window.height - 1)).T
     seen = np.isfinite(view.image[y, x]) & (xy_px == np.c_[x, y]).all(axis=1)
-    return ~seen & (
-        np.linalg.norm(xy_px - size_px / 2, axis=1) < (0.5 + _REACH_VIEWS) * size_px.max()
-    )
+    return 1 - seen.sum() / max(len(seen), 1)

@@ -31,6 +31,8 @@ _MOST_KEPT = 40
 _GRACE_S = 0.5
 # With pitch and roll given, fixes hold on hills that the map lacks, so flow must allow for them.
 _HILL_SLOPE, _TERRAIN_SLOPE = 0.15, 0.01
+# By default. Flow can drift unnoticed, so it gets a tighter limit than a fix does.
+_SIGMA_PER_HEIGHT = 0.1
 # Only these call for better ground. Any other refusal of a search has its own remedy.
 _UNMATCHED = (Reason.NO_MATCH, Reason.FEW_FEATURES, Reason.OFF_MAP)
 
@@ -58,7 +60,6 @@ class Navigator:
 
     def __init__(self, reference: ReferenceMap, settings: Settings) -> None:
         self._reference, self._settings = reference, settings
-        self._limit_m = sigma_limit_m(reference.header, settings.localize)
         self.schedule = Schedule(reference, settings.tracker)
         # How often a track has begun somewhere that no earlier one led to.
         self.jumps = 0
@@ -81,7 +82,7 @@ class Navigator:
     def state(self) -> State:
         if not (track := self._track):
             return State.SEARCHING
-        if self._rival or not track.is_sure(self._limit_m):
+        if self._rival or not self._is_sure(track):
             return State.LOST
         step = self._steps[-1]
         if track.step is step and not self._frozen:
@@ -163,7 +164,10 @@ class Navigator:
         answers = {t.step.number: self._outcome(t, t.step) for t in tracks}
         if isinstance(own := answers[step.number], Fix):
             answers[step.number] = replace(
-                own, inlier_xy_px=outcome.inlier_xy_px, method=outcome.method
+                own,
+                inlier_xy_px=outcome.inlier_xy_px,
+                method=outcome.method,
+                warnings=outcome.warnings,
             )
         return answers
 
@@ -190,13 +194,19 @@ class Navigator:
             return Refusal(Reason.UNCONFIRMED, f"{jump} needs a second fix")
         if not (track and track.step is step):
             return self._refusal
-        if not track.is_sure(self._limit_m):
+        if not self._is_sure(track):
             return self._too_vague(track, step)
         rays = track.link.rays if track.link else np.empty((0, 3))
         fix = track.belief.as_fix(self._reference, step.camera, rays, Method.FLOW)
         velocity = track.motion.velocity(track.belief, self._settings.tracker.max_speed_m_s)
         self.time_fault = f"no velocity: {velocity}" if isinstance(velocity, str) else None
         return replace(fix, velocity=velocity) if isinstance(velocity, Velocity) else fix
+
+    def _is_sure(self, track: Track) -> bool:
+        default_m = _SIGMA_PER_HEIGHT * track.belief.height_m
+        return track.is_sure(
+            sigma_limit_m(self._reference.header, self._settings.localize, default_m)
+        )
 
     def _too_vague(self, track: Track, step: Step) -> Refusal:
         """Names why no fix has kept sigma down."""

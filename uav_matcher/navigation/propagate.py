@@ -11,7 +11,7 @@ from uav_matcher.localize.belief import Belief, moved
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.navigation.flow import Correspondences
 from uav_matcher.registration.rectify import MAX_OFF_NADIR_DEG
-from uav_matcher.registration.solver import gauss_newton, ground_hits
+from uav_matcher.registration.solver import Equations, gauss_newton, ground_hits
 
 _LEAST_DESCENT = math.cos(math.radians(MAX_OFF_NADIR_DEG + 10))
 _FEWEST_POINTS = 12
@@ -65,7 +65,7 @@ def propagate(
     prior[:6, :6] = np.linalg.inv(key.covariance)
     arms_m, hessians, starts = points_m - points_m.mean(axis=0), [], (old, new)
 
-    def equations(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def equations(change: np.ndarray) -> Equations:
         sloped_m = heights_m + arms_m @ change[12:]
         old_m, old_rows = ground_hits(*moved(*starts[0], change[:6]), key_rays, sloped_m)
         new_m, new_rows = ground_hits(*moved(*starts[1], change[6:12]), rays, sloped_m)
@@ -74,9 +74,11 @@ def propagate(
         # Residuals are relative to the height, or sinking to the ground would be the best fit.
         rows[:, 2] -= residuals_m / key.height_m
         hessians.append(prior + weight * rows.T @ rows)
-        return prior @ change + weight * rows.T @ residuals_m, hessians[-1]
+        relative_m = residuals_m * key.height_m / (key.height_m + change[2])
+        cost = (change @ prior @ change + weight * relative_m @ relative_m) / 2
+        return Equations(cost, prior @ change + weight * rows.T @ residuals_m, hessians[-1])
 
-    change = gauss_newton(np.zeros(14), equations)
+    change = gauss_newton([np.zeros(14)], equations)
     old, new = moved(*old, change[:6]), moved(*new, change[6:12])
     covariance = np.linalg.inv(hessians[-1])
 

@@ -23,7 +23,7 @@ _MARGIN_M = 20.0
 
 @dataclass(frozen=True)
 class SearchRequest:
-    """`quick` is as for `Localizer.search`. A frame searched `alone` gets no earlier backing."""
+    """`quick` is as for `Localizer.candidates`. A frame searched `alone` gets no backing."""
 
     prior: Prior
     quick: bool = False

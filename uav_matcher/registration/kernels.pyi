@@ -6,16 +6,17 @@ BLOCK_PX: int
 SHIFT_COUNT: int
 
 def linearise(
-    pose: np.ndarray, rays: np.ndarray, points_m: np.ndarray, free: int
+    pose: np.ndarray, rays: np.ndarray, points_m: np.ndarray, with_jacobian: bool = True
 ) -> tuple[np.ndarray, np.ndarray]: ...
-def normal_equations(
+def accumulate(
     jacobian: np.ndarray,
     gradients: np.ndarray,
     hessians: np.ndarray,
-    pose: np.ndarray,
-    prior: np.ndarray,
-    tail_sigmas: float,
-) -> tuple[np.ndarray, np.ndarray]: ...
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+) -> None: ...
+def rays_to(pose: np.ndarray, points_m: np.ndarray) -> np.ndarray: ...
+def local_scores(volume: np.ndarray, valid: np.ndarray, corners: np.ndarray) -> np.ndarray: ...
 def newton_step(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray: ...
 def render(
     frame: np.ndarray,
@@ -33,6 +34,7 @@ def correlate(
     seen: np.ndarray, mapped: np.ndarray, corners: np.ndarray, path: str | None = None
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def scores_to_odds(scores: np.ndarray, gains: np.ndarray, unchanged: float) -> None: ...
+def shifted_sum(surfaces: np.ndarray, steps: np.ndarray) -> np.ndarray: ...
 def block_derivatives(
     odds: np.ndarray,
     residuals_m: np.ndarray,
@@ -41,17 +43,3 @@ def block_derivatives(
     pixel_m: float,
     weight: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
-def compare_blocks(
-    seen: np.ndarray, mapped: np.ndarray, corners: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
-def agreeing(
-    matches: np.ndarray, models: np.ndarray, tolerance: float, share: float, strict: bool
-) -> tuple[np.ndarray, np.ndarray]: ...
-def grow_similarity(
-    seen: np.ndarray,
-    mapped: np.ndarray,
-    core: np.ndarray,
-    tolerance: float,
-    share: float,
-    rounds: int,
-) -> tuple[complex, complex, np.ndarray]: ...

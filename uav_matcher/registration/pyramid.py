@@ -2,6 +2,8 @@
 
 import math
 
+import cv2
+
 from uav_matcher.features import kernels
 from uav_matcher.records import Frame
 
@@ -9,10 +11,15 @@ _SIZES_PER_HALVING = 3
 
 
 class FramePyramid:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, is_mirrored: bool = False) -> None:
+        self.is_mirrored = is_mirrored
         self.camera = frame.camera.resized(*frame.image.shape[::-1])
         self._image = frame.image
         self._shrunk: dict[int, Frame] = {}
+
+    def mirrored(self) -> "FramePyramid":
+        """Left to right."""
+        return FramePyramid(Frame(cv2.flip(self._image, 1), self.camera), not self.is_mirrored)
 
     def near(self, focal_px: float) -> Frame:
         """As floats, at about this focal length, but never enlarged."""

@@ -10,13 +10,12 @@ import numpy as np
 from uav_matcher.geometry.camera import Camera
 from uav_matcher.maps.grid import Bounds, Window
 from uav_matcher.registration import kernels
+from uav_matcher.registration.pose import Pose
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.solver import Pose
 
 # Ground seen further from the vertical than this shows walls, not what a map shows.
 MAX_OFF_NADIR_DEG = 65
 _MAX_RUN = math.tan(math.radians(MAX_OFF_NADIR_DEG))
-_OFF_AXIS_RAD = np.radians(np.arange(0.05, 88, 0.1))
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,10 @@ class RectifiedImage:
     pose: Pose
     heights_m: np.ndarray
 
+    @property
+    def area_m2(self) -> float:
+        return np.count_nonzero(np.isfinite(self.image)) * self.window.pixel_m**2
+
     def points_m(self, xy_px: np.ndarray) -> np.ndarray:
         """The map points (n, 3) at positions in the image."""
         x, y = np.rint(xy_px).astype(int).T
@@ -35,8 +38,7 @@ class RectifiedImage:
 
     def rays(self, xy_px: np.ndarray) -> np.ndarray:
         """The unit rays (n, 3), in the camera's axes, that coloured these positions."""
-        rays = self.pose.offsets_m(self.points_m(xy_px)) @ self.pose.map_from_camera
-        return rays / np.linalg.norm(rays, axis=1, keepdims=True)
+        return kernels.rays_to(self.pose.parameters, self.points_m(xy_px))
 
     def on(self, window: Window) -> np.ndarray:
         """The image on another window."""
@@ -45,19 +47,30 @@ class RectifiedImage:
 
 
 def looks_down(pose: Pose) -> bool:
-    return bool(-pose.map_from_camera[2, 2] > math.cos(math.radians(MAX_OFF_NADIR_DEG)))
+    return pose.tilt_cosine > math.cos(math.radians(MAX_OFF_NADIR_DEG))
 
 
-def footprint_m(camera: Camera, pose: Pose, height_m: float) -> Bounds:
-    """The bounds of what the camera sees of level ground that far below it."""
-    rays = _edge_rays(camera) @ pose.map_from_camera.T
-    descent = np.maximum(-rays[:, 2], np.hypot(rays[:, 0], rays[:, 1]) / _MAX_RUN)
-    east_m, north_m = (pose.position_m[:2] + height_m * rays[:, :2] / descent[:, None]).T
-    return east_m.min(), north_m.min(), east_m.max(), north_m.max()
+@dataclass(frozen=True)
+class Footprint:
+    """What a camera sees of level ground."""
+
+    bounds_m: Bounds
+    area_m2: float
+
+    @classmethod
+    def of(cls, camera: Camera, pose: Pose) -> "Footprint":
+        reaches_m = pose.reaches_m(_edge_rays(camera))
+        furthest_m = _MAX_RUN * pose.height_m
+        reaches_m *= furthest_m / np.maximum(np.hypot(*reaches_m.T), furthest_m)[:, None]
+        corners_m = reaches_m.min(axis=0), reaches_m.max(axis=0)
+        west, south, east, north = (pose.position_m[:2] + corners_m).ravel().tolist()
+        return cls((west, south, east, north), cv2.contourArea(reaches_m.astype(np.float32)))
 
 
-def area_m2(bounds: Bounds) -> float:
-    return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
+def rectify_level(frame: FramePyramid, pose: Pose, pixel_m: float) -> RectifiedImage:
+    """The whole footprint, on level ground at height 0."""
+    window = Window.covering(Footprint.of(frame.camera, pose).bounds_m, pixel_m)
+    return rectify(frame, pose, window, np.zeros((window.height, window.width), np.float32))
 
 
 def rectify(
@@ -66,7 +79,7 @@ def rectify(
     drops_m = pose.position_m[2] - heights_m[::8, ::8]
     drop_m = drops_m[drops_m > 0].mean() if (drops_m > 0).any() else 1.0
     # Averaging down to a little finer than the result first keeps the warp from aliasing.
-    tilt_cosine = max(-pose.map_from_camera[2, 2], 0.5)
+    tilt_cosine = max(pose.tilt_cosine, 0.5)
     small = frame.near(1.2 * float(drop_m) / window.pixel_m / tilt_cosine)
     west_m, north_m = window.east_north_m(np.zeros(2))
     image = kernels.render(
@@ -84,11 +97,7 @@ def rectify(
 
 @lru_cache(4)
 def _edge_rays(camera: Camera) -> np.ndarray:
-    """Unit rays around the image's border, or around the lens model's reach if that ends first.
-
-    They lie on a fixed grid of directions, so that a footprint, and with it the grid of blocks,
-    does not move with the last digits of a calibration.
-    """
+    """Unit rays around the image's border, or around the lens model's reach if that ends first."""
     right, bottom = camera.width_px, camera.height_px
     corners = np.array([(-1, -1), (right, -1), (right, bottom), (-1, bottom)])
     border_px = np.linspace(corners, np.roll(corners, 1, axis=0), 500, False).reshape(-1, 2)
@@ -97,8 +106,7 @@ def _edge_rays(camera: Camera) -> np.ndarray:
     azimuths = np.where(np.isnan(z), np.arctan2(*outward.T[::-1]), np.arctan2(y, x))
     off_axis = np.fmin(np.arccos(z), math.atan(camera.largest_radius))
 
-    around = np.radians(range(0, 360, 2))
+    around = np.radians(range(0, 360, 3))
     off_axis = np.interp(around, azimuths, off_axis, period=2 * math.pi)
-    off_axis = _OFF_AXIS_RAD[np.maximum(np.searchsorted(_OFF_AXIS_RAD, off_axis) - 1, 0)]
     sine = np.sin(off_axis)
     return np.c_[sine * np.cos(around), sine * np.sin(around), np.cos(off_axis)]

@@ -1,65 +1,31 @@
-"""Camera rays and the ground points that they should hit, to a pose and its covariance."""
+"""Camera rays and the ground points that they should hit, to a pose and its covariance.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+docs/method.md writes down the cost that is minimised.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from uav_matcher.geometry.rotations import camera_angles, map_from_camera
-from uav_matcher.registration import kernels, relief
+from uav_matcher.geometry.rotations import camera_angles
+from uav_matcher.registration import kernels
+from uav_matcher.registration.pose import ANGLES, PARAMETERS, SLOPE, STRETCH, Pose
+from uav_matcher.registration.priors import PosePrior
 
-_STEPS_PER_STAGE = 3
-# A step's squared length in sigmas at which a stage ends, and the backward slope that shortens it.
-_CONVERGED, _OVERSHOOT = 0.05, 0.3
-_PARAMETERS = 10 + relief.TERMS
-_POSITION, _ANGLES, _SLOPE, STRETCH = slice(0, 3), slice(3, 6), slice(6, 8), slice(8, 10)
-RELIEF = slice(10, _PARAMETERS)
-# Lenses and maps stretch by about this much without any slope.
-USUAL_STRETCH = 0.005
-# The priors are heavy-tailed: they give way from this many sigmas.
-_TAIL_SIGMAS = 2.0
-_FREE_SIGMA = 3e4
+_MOST_STEPS = 8
+# A step's squared length in sigmas at which a stage ends.
+_CONVERGED = 0.1
 
 
-@dataclass(frozen=True)
-class Pose:
-    """East, north, up; yaw, pitch, roll; and three ways for the ground to differ from the map.
+class Equations(NamedTuple):
+    """A cost, with its gradient and Hessian."""
 
-    `slope` is its rise per metre east and north. A slope looks almost like a tilt, and carrying it
-    puts that doubt into the covariance. What tells them apart is that a map foreshortens a slope:
-    `stretch` measures this, along the axes and along the diagonals. `relief` bends the ground.
-    """
-
-    position_m: np.ndarray
-    angles_rad: np.ndarray
-    slope: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    stretch: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    relief: np.ndarray = field(default_factory=lambda: np.zeros(relief.TERMS))
-
-    @property
-    def parameters(self) -> np.ndarray:
-        parts = self.position_m, self.angles_rad, self.slope, self.stretch, self.relief
-        return np.concatenate(parts, dtype=float)
-
-    @cached_property
-    def map_from_camera(self) -> np.ndarray:
-        return map_from_camera(*self.angles_rad)
-
-    @property
-    def ground_from_map(self) -> np.ndarray:
-        (axial, diagonal), (east, north) = self.stretch, self.slope
-        return np.array([[1 + axial, diagonal, 0], [diagonal, 1 - axial, 0], [east, north, 1]])
-
-    def offsets_m(self, points_m: np.ndarray) -> np.ndarray:
-        """From the camera to the ground at map points (n, 3)."""
-        on_map_m = points_m - self.position_m
-        offsets_m = on_map_m @ self.ground_from_map.T
-        if self.relief.any():
-            east, north, drop_m = in_heights(on_map_m)
-            offsets_m[:, 2] += drop_m * (relief.terms(east, north) @ self.relief)
-        return offsets_m
+    cost: float
+    gradient: np.ndarray
+    hessian: np.ndarray
 
 
 class Factor(Protocol):
@@ -71,81 +37,115 @@ class Factor(Protocol):
     @property
     def points_m(self) -> np.ndarray: ...
 
-    def derivatives(
-        self, residuals_m: np.ndarray, robust_scale: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The cost's gradient (n, 2) and Hessian (n, 2, 2). `robust_scale` widens its loss."""
+    def derivatives(self, residuals_m: np.ndarray, robust_scale: float) -> Equations:
+        """By the residuals: (n, 2) and (n, 2, 2). `robust_scale` widens the loss."""
 
 
 @dataclass(frozen=True)
-class PosePrior:
-    """Soft constraints. Pitch and roll have one sigma for the fit and one for the covariance."""
+class Posterior:
+    """Near a pose: each component's probability and mean, and each kind's covariance."""
 
-    tilt_rad: np.ndarray
-    usual_tilt_rad: np.ndarray
-    possible_tilt_rad: np.ndarray
-    slope_sigma: float
-    # With no terrain model, and pitch or roll unknown.
-    slope_may_hide: bool = False
-    # Whether relief is allowed, as it is with no terrain model, and whether it is being fitted.
-    may_bend: bool = False
-    bends: bool = False
-    # Whether the measurements have raised `slope_sigma`.
-    steep: bool = False
-    # A stretch of more sigmas than this is taken for a slope.
-    stretch_sigmas: float = 2.0
+    weights: np.ndarray
+    means: np.ndarray
+    kinds: np.ndarray
+    covariances: np.ndarray
 
-    @property
-    def unleaning(self) -> "PosePrior":
-        return replace(self, usual_tilt_rad=self.possible_tilt_rad)
-
-    def vouches_for(self, pose: Pose) -> bool:
-        """Whether pitch and roll were both given, and the pose has them."""
-        given = self.usual_tilt_rad == self.possible_tilt_rad
-        near = np.abs(pose.angles_rad[1:] - self.tilt_rad) < 3 * self.usual_tilt_rad
-        return bool((given & near).all())
+    @classmethod
+    def of(cls, pose: Pose, equations: Equations, prior: PosePrior) -> "Posterior":
+        """By Laplace's approximation, from the measurements' gradient and Hessian at the pose."""
+        at, (_, gradient, hessian), kinds = pose.parameters[:PARAMETERS], equations, prior.kinds
+        # In the prior's sigmas, every kind's system is well conditioned.
+        scales = prior.sigmas[:, None] * prior.sigmas[:, :, None]
+        hessians, sigmas = hessian * scales + np.eye(PARAMETERS), prior.sigmas[kinds]
+        inverses, log_determinants = np.linalg.inv(hessians), np.linalg.slogdet(hessians)[1]
+        expected = prior.means(at[SLOPE])
+        offsets = (at - expected) / sigmas
+        gradients = gradient * sigmas + offsets
+        steps = -(inverses[kinds] @ gradients[..., None])[..., 0]
+        costs = (offsets**2 + gradients * steps).sum(axis=1) + log_determinants[kinds]
+        means = at + steps * sigmas
+        # The pose's own model foreshortens the slope, so that share of the stretch is not added.
+        means[:, STRETCH] -= expected[:, STRETCH]
+        return cls(softmax(prior.log_weights - costs / 2), means, kinds, inverses * scales)
 
     @cached_property
-    def means_and_sigmas(self) -> np.ndarray:
-        """(2, parameters). Position and yaw are free."""
-        table = np.zeros((2, _PARAMETERS))
-        table[1, :4] = _FREE_SIGMA
-        table[:, 4:6] = self.tilt_rad, self.usual_tilt_rad
-        table[1, _SLOPE], table[1, STRETCH] = self.slope_sigma, USUAL_STRETCH
-        table[1, RELIEF] = self.slope_sigma * relief.USUAL_SHARES
-        return table
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance over all components."""
+        mean, scatter = mean_and_scatter(self.weights, self.means)
+        return mean, scatter + np.tensordot(
+            np.bincount(self.kinds, self.weights), self.covariances, 1
+        )
+
+
+def softmax(logs: np.ndarray) -> np.ndarray:
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
+
+
+def mean_and_scatter(weights: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights add up to 1."""
+    apart = means - (mean := weights @ means)
+    return mean, apart.T @ (weights[:, None] * apart)
 
 
 def fit_pose(
-    pose: Pose, factor: Factor, prior: PosePrior, robust_scales: tuple[float, ...]
+    pose: Pose, factors: Sequence[Factor], prior: PosePrior, robust_scales: Sequence[float]
 ) -> Pose:
-    """Gauss-Newton with graduated non-convexity: one stage for each robust scale."""
-    at = pose.parameters
-    for scale in robust_scales:
-        at = gauss_newton(
-            at, partial(_normal_equations, factor=factor, prior=prior, robust_scale=scale)
+    """Gauss-Newton with graduated non-convexity: one stage for each robust scale.
+
+    Wide peaks cannot tell the prior's components apart, so those stages take one Gaussian with the
+    spread of them all. At a scale of 1, the most probable component takes over.
+    """
+
+    def equations(
+        values: np.ndarray, scale: float, mean: np.ndarray, sigmas: np.ndarray
+    ) -> Equations:
+        cost, gradient, hessian = measured(np.append(values, pose.ground_m), factors, scale)
+        offsets = (values - mean) / sigmas
+        return Equations(
+            cost + offsets @ offsets / 2, gradient + offsets / sigmas, hessian + np.diag(sigmas**-2)
         )
-    return Pose(at[_POSITION], at[_ANGLES], at[_SLOPE], at[STRETCH], at[RELIEF])
+
+    for scale in robust_scales:
+        (mean, sigmas), starts = prior.overall, [pose.parameters[:PARAMETERS]]
+        if scale == 1:
+            posterior = Posterior.of(pose, measured(pose.parameters, factors, scale), prior)
+            best = posterior.weights.argmax()
+            mean, sigmas = prior.means(prior.slopes[best])[best], prior.sigmas[prior.kinds[best]]
+            starts.append(posterior.means[best])
+        stage = partial(equations, scale=scale, mean=mean, sigmas=sigmas)
+        pose = pose.with_parameters(gauss_newton(starts, stage))
+    return pose
+
+
+def measured(parameters: np.ndarray, factors: Sequence[Factor], robust_scale: float) -> Equations:
+    """Of the factors alone, by the parameters."""
+    cost, gradient, hessian = 0.0, np.zeros(PARAMETERS), np.zeros((PARAMETERS, PARAMETERS))
+    for factor in factors:
+        residuals_m, jacobian = kernels.linearise(parameters, factor.rays, factor.points_m)
+        own = factor.derivatives(residuals_m, robust_scale)
+        kernels.accumulate(jacobian, own.gradient, own.hessian, gradient, hessian)
+        cost += own.cost
+    return Equations(cost, gradient, hessian)
 
 
 def gauss_newton(
-    at: np.ndarray, equations: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    starts: list[np.ndarray], equations: Callable[[np.ndarray], Equations]
 ) -> np.ndarray:
-    """A few steps from these parameters. `equations` gives the cost's gradient and Hessian there,
-    and may leave out the last parameters, which then stay as they are."""
-    gradient, hessian = equations(at)
-    free = len(gradient)
-    for left in reversed(range(_STEPS_PER_STAGE)):
-        step = kernels.newton_step(gradient, hessian)[: len(at)]
-        if (fall := -gradient.dot(step[:free])) < _CONVERGED:
+    """A few steps downhill, from the start that costs least."""
+    at, here = min(zip(starts, map(equations, starts), strict=True), key=lambda pair: pair[1].cost)
+    length = 1.0
+    for _ in range(_MOST_STEPS):
+        step = kernels.newton_step(here.gradient, here.hessian)
+        if (fall := -here.gradient.dot(step)) < _CONVERGED:
             return at + step
-        gradient, hessian = equations(at + step)
-        # Away from its peak a block has a small Hessian, so a step can overshoot by far.
-        if (rise := gradient.dot(step[:free])) > _OVERSHOOT * fall:
-            step *= fall / (fall + rise)
-            if left:
-                gradient, hessian = equations(at + step)
-        at = at + step
+        there = equations(at + length * step)
+        if not there.cost < here.cost:
+            length /= 3
+            continue
+        at, here = at + length * step, there
+        # A robust loss has only a rough Hessian. The secant corrects the next step's length.
+        length *= min(fall / max(fall + there.gradient.dot(step), 1e-9), 2)
     return at
 
 
@@ -156,60 +156,7 @@ def ground_hits(
     by its position and by rotation about the map's axes."""
     pose = Pose(position_m, camera_angles(rotation))
     origins_m = np.c_[np.zeros((len(rays), 2)), heights_m]
-    hits_m, jacobian = kernels.linearise(pose.parameters, rays, origins_m, RELIEF.start)
+    hits_m, jacobian = kernels.linearise(pose.parameters, rays, origins_m)
     rows = jacobian[..., :6].reshape(-1, 6)
-    rows[:, _ANGLES] = rows[:, _ANGLES] @ np.linalg.inv(_rotation_axes(pose).T)
+    rows[:, ANGLES] = rows[:, ANGLES] @ np.linalg.inv(pose.rotation_axes.T)
     return hits_m, rows
-
-
-def pose_covariance(pose: Pose, factor: Factor, prior: PosePrior) -> np.ndarray:
-    """6×6: the position, then rotation about the map's axes."""
-    to_map_axes = np.eye(6)
-    to_map_axes[_ANGLES, _ANGLES] = _rotation_axes(pose).T
-    return to_map_axes @ parameter_covariance(pose, factor, prior)[:6, :6] @ to_map_axes.T
-
-
-def lean_covariance(pose: Pose, factor: Factor, prior: PosePrior) -> np.ndarray:
-    """6×6: the bias that the solver's tighter tilt prior causes, counted as an error."""
-    free = fit_pose(pose, factor, prior.unleaning, (1.4, 1))
-    turn_rad = (free.angles_rad - pose.angles_rad) @ _rotation_axes(pose)
-    shift = np.r_[free.position_m - pose.position_m, turn_rad]
-    return np.outer(shift, shift)
-
-
-def residuals_m(pose: Pose, factor: Factor) -> np.ndarray:
-    """How far east and north (n, 2) of its point each ray hits."""
-    return kernels.linearise(pose.parameters, factor.rays, factor.points_m, RELIEF.start)[0]
-
-
-def in_heights(offsets_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """East and north over the drop, and the drop."""
-    drop_m = np.maximum(-offsets_m[:, 2], 1e-3)
-    return offsets_m[:, 0] / drop_m, offsets_m[:, 1] / drop_m, drop_m
-
-
-def parameter_covariance(pose: Pose, factor: Factor, prior: PosePrior) -> np.ndarray:
-    # A floor on the eigenvalues gives an unconstrained parameter a huge variance, not an error.
-    hessian = _normal_equations(pose.parameters, factor, prior.unleaning, 1)[1]
-    values, vectors = np.linalg.eigh(hessian)
-    return vectors / np.maximum(values, 1e-9) @ vectors.T
-
-
-def _normal_equations(
-    parameters: np.ndarray, factor: Factor, prior: PosePrior, robust_scale: float
-) -> tuple[np.ndarray, np.ndarray]:
-    free = _PARAMETERS if prior.bends else RELIEF.start
-    residuals, jacobian = kernels.linearise(parameters, factor.rays, factor.points_m, free)
-    return kernels.normal_equations(
-        jacobian,
-        *factor.derivatives(residuals, robust_scale),
-        parameters,
-        prior.means_and_sigmas,
-        _TAIL_SIGMAS,
-    )
-
-
-def _rotation_axes(pose: Pose) -> np.ndarray:
-    """Rows: the axes in the map about which yaw, pitch and roll turn the camera."""
-    yaw = pose.angles_rad[0]
-    return np.array([[0, 0, -1], [np.cos(yaw), -np.sin(yaw), 0], pose.map_from_camera[:, 1]])

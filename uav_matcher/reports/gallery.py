@@ -9,9 +9,9 @@ from uav_matcher.features.detect import stretched
 from uav_matcher.geometry.rotations import camera_angles
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Refusal
-from uav_matcher.registration.overlay import Projector
+from uav_matcher.registration.overlay import overlay
+from uav_matcher.registration.pose import Pose
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.solver import Pose
 from uav_matcher.reports.run import Result
 
 _EACH, _SIDE_PX, _PANEL_PX, _LINES = 2, 800, 360, 24
@@ -68,16 +68,14 @@ def _shot(result: Result, frame: Frame) -> Shot:
 def match_picture(shot: Shot, reference: ReferenceMap) -> bytes:
     """A JPEG of the frame and, for a position, the map there and the frame laid on it."""
     fix, frame = shot.result.outcome, shot.frame
-    panels, overlay = [_panel(frame.image)], None
+    panels, view = [_panel(frame.image)], None
     if isinstance(fix, Fix):
-        pose = Pose(fix.position_m, camera_angles(fix.map_from_camera))
-        overlay = Projector(FramePyramid(frame), reference, fix.position_m[2] - fix.agl_m).overlay(
-            pose
-        )
-    if not (overlay and isinstance(fix, Fix)):
+        angles_rad, ground_m = camera_angles(fix.map_from_camera), fix.position_m[2] - fix.agl_m
+        view = overlay(FramePyramid(frame), reference, Pose(fix.position_m, angles_rad, ground_m))
+    if not (view and isinstance(fix, Fix)):
         return cv2.imencode(".jpg", panels[0])[1].tobytes()
 
-    view, picture = overlay
+    picture = reference.picture(view.window)
     mapped, seen = _panel(picture), _panel(view.image)
     y, x = np.indices(seen.shape[:2]) // (_PANEL_PX // 8)
     covered = cv2.resize(np.isfinite(view.image).astype(np.uint8), seen.shape[1::-1]) > 0

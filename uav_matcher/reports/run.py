@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,7 +72,17 @@ def locate_flight(
         results.append(locate_entry(locator, entry, frame))
         if on_frame and isinstance(frame, Frame):
             on_frame(results[-1], frame)
+    _log_warnings([result.outcome for result in results if isinstance(result.outcome, Fix)])
     return results
+
+
+def _log_warnings(fixes: list[Fix]) -> None:
+    """Each kind once, with the values from the middle one of its frames."""
+    kinds = defaultdict(list)
+    for warning in (warning for fix in fixes for warning in fix.warnings):
+        kinds[warning.partition(":")[0]].append(warning)
+    for found in kinds.values():
+        _log.warning("In %d of %d positions, %s", len(found), len(fixes), found[len(found) // 2])
 
 
 def locate_entry(locator: Localizer | Tracker, entry: Entry, frame: Frame | Refusal) -> Result:

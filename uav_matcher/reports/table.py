@@ -46,7 +46,7 @@ def _row(result: Result) -> dict[str, object]:
     }
     if not isinstance(fix := result.outcome, Fix):
         return row | {"detail": _as_text(fix.detail)}
-    row["method"] = fix.method.value
+    row |= {"method": fix.method.value, "detail": "; ".join(fix.warnings)}
     if fix.velocity:
         row |= zip(_VELOCITY_COLUMNS, (_rounded(v, 2) for v in fix.velocity.m_s), strict=True)
     return row | {name: _rounded(getattr(fix, name), n) for name, n in _FIX_COLUMNS.items()}

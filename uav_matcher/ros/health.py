@@ -63,6 +63,8 @@ class Health:
             self._counts["fixes" if isinstance(outcome, Fix) else "refusals"] += 1
             self._latencies_s.append(latency_s)
             self._outcome = outcome
+        if isinstance(outcome, Fix) and outcome.warnings:
+            self.warn("fitted", "; ".join(outcome.warnings))
 
     def warn(self, kind: str, text: str, level: bytes = DiagnosticStatus.WARN) -> None:
         with self._lock:

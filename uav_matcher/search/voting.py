@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uav_matcher.registration import kernels
+from uav_matcher.search import kernels
 
 _SEEDS, _GROUPS = 500, 8
 # One match's own scale and angle are only this good, as a share of the distance from it.

@@ -11,11 +11,19 @@ _ROOFS = np.array([(176, 92, 70), (212, 210, 204), (88, 88, 96), (150, 120, 104)
 
 def draw_landscape(width_m: float, height_m: float, seed: int, date: int = 0) -> np.ndarray:
     """North-up RGB. Another `date` keeps the layout, but changes crops, sun and a few objects."""
+    return draw_with_relief(width_m, height_m, seed, date)[0]
+
+
+def draw_with_relief(
+    width_m: float, height_m: float, seed: int, date: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Also each pixel's height in whole metres: buildings of 6 to 20, and trees of 5 to 15."""
     shape = (round(height_m / LANDSCAPE_PIXEL_M), round(width_m / LANDSCAPE_PIXEL_M))
     hectares = width_m * height_m / 10_000
     layout, season = np.random.default_rng(seed), np.random.default_rng([seed, date + 1])
     shadow_px = 9 * _direction(season.uniform(0, 2 * np.pi))
 
+    relief_m, storeys = np.zeros(shape, np.uint8), np.random.default_rng([seed, 0])
     image = _fields(shape, round(3 * hectares) + 3, layout, season)
     roads = [_road(shape, layout) for _ in range(round(2 * np.sqrt(hectares)) + 2)]
     for road in roads:
@@ -24,6 +32,7 @@ def draw_landscape(width_m: float, height_m: float, seed: int, date: int = 0) ->
         outline = _house(roads[layout.integers(len(roads))], layout)
         roof = _ROOFS[layout.integers(len(_ROOFS))]
         if season.random() > 0.05:
+            cv2.fillConvexPoly(relief_m, _points(outline), [int(storeys.integers(6, 21))])
             ridge = np.r_[outline[:2], (outline[1:2] + outline[2:3]) / 2, [outline[[0, 3]].mean(0)]]
             faces = ((outline + shadow_px, roof * 0.2), (outline, roof), (ridge, roof * 0.8))
             for face, colour in faces:
@@ -32,6 +41,7 @@ def draw_landscape(width_m: float, height_m: float, seed: int, date: int = 0) ->
         for centre in grove + layout.normal(0, 35, (layout.integers(1, 9), 2)):
             radius = int(layout.integers(6, 20))
             if season.random() > 0.08:
+                cv2.circle(relief_m, _points(centre).tolist(), radius, [radius * 3 // 4 + 1], -1)
                 crown = np.array([52, 84, 46]) * season.uniform(0.8, 1.3)
                 for at, colour in ((centre + shadow_px, crown * 0.45), (centre, crown)):
                     cv2.circle(
@@ -40,7 +50,7 @@ def draw_landscape(width_m: float, height_m: float, seed: int, date: int = 0) ->
 
     lasting = 0.07 * smooth_noise(shape, 40, layout) + 0.04 * smooth_noise(shape, 9, layout)
     passing = 0.04 * smooth_noise(shape, 25, season) + 0.04 * smooth_noise(shape, 2, season)
-    return np.clip(image * (1 + lasting + passing)[:, :, None], 0, 255).astype(np.uint8)
+    return np.clip(image * (1 + lasting + passing)[:, :, None], 0, 255).astype(np.uint8), relief_m
 
 
 def rolling_hills(east_m: np.ndarray, north_m: np.ndarray) -> np.ndarray:

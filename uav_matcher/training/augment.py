@@ -8,26 +8,26 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from uav_matcher.features.patches import PATCH_PX
 from uav_matcher.files import decode_grey
-from uav_matcher.training.raw_patches import fill_holes
 
-_RAMP = np.linspace(-1, 1, PATCH_PX, dtype=np.float32)
+# Shadows and shading vary over about this distance.
+_FIELD_STEP_PX = 10
 _LONGEST_BLUR_PX = 11
 _KERNEL_Y, _KERNEL_X = np.indices((_LONGEST_BLUR_PX,) * 2, np.float32) - _LONGEST_BLUR_PX // 2
 
 Generator = np.random.Generator
+Effects = dict[Callable[[np.ndarray, Generator], np.ndarray], float]
 
 
-def degrade(patches: np.ndarray, rng: Generator) -> np.ndarray:
-    """Give each patch (n, 32, 32) its own conditions."""
+def degrade(patches: np.ndarray, rng: Generator, effects: Effects) -> np.ndarray:
+    """Give each square patch (n, side, side) its own conditions. NaN is beyond the frame's edge."""
     darkest = patches.min(axis=(1, 2), keepdims=True)
     tones = (patches - darkest) / (patches.max(axis=(1, 2), keepdims=True) - darkest + 1)
-    for effect, share in EFFECTS.items():
+    for effect, share in effects.items():
         chosen = rng.random(len(tones)) < share
         if chosen.any():
             tones[chosen] = effect(tones[chosen], rng)
-    return fill_holes(tones)
+    return tones
 
 
 def gamma(tones: np.ndarray, rng: Generator) -> np.ndarray:
@@ -55,9 +55,23 @@ def snow(tones: np.ndarray, rng: Generator) -> np.ndarray:
     return tones + _each(tones, rng, 0.5, 0.9) * _step(smooth, 0.15) * (1 - tones)
 
 
+def thermal(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """Dark things are the warm ones, so the tones invert."""
+    return tones.max(axis=(1, 2), keepdims=True) - tones
+
+
+def new_crops(tones: np.ndarray, rng: Generator) -> np.ndarray:
+    """Areas of one grey, such as fields, get another grey and another fine texture."""
+    broad = _gaussian(tones, _each(tones, rng, 1, 3))
+    level = broad.mean(axis=(1, 2), keepdims=True) + _each(tones, rng, -0.2, 0.2)
+    field = _step(_each(tones, rng, 0.04, 0.15) - np.abs(broad - level), 0.02)
+    other = np.rot90(tones - broad, axes=(1, 2))
+    return tones + field * (broad + other + _each(tones, rng, -0.25, 0.25) - tones)
+
+
 def shadows(tones: np.ndarray, rng: Generator) -> np.ndarray:
     """A cloud's or a building's: a dark area with a definite edge."""
-    shaded = _step(_smooth_fields(tones, rng) - _each(tones, rng, 0, 1), 0.12)
+    shaded = _step(smooth_fields(len(tones), tones.shape[1], rng) - _each(tones, rng, 0, 1), 0.12)
     return (tones + 0.2) * (1 - _each(tones, rng, 0.2, 0.6) * shaded)
 
 
@@ -68,12 +82,14 @@ def low_sun(tones: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def shading(tones: np.ndarray, rng: Generator) -> np.ndarray:
-    return tones * (1 + _each(tones, rng, 0, 0.25) * _smooth_fields(tones, rng))
+    return tones * (1 + _each(tones, rng, 0, 0.25) * smooth_fields(len(tones), tones.shape[1], rng))
 
 
 def haze(tones: np.ndarray, rng: Generator) -> np.ndarray:
     """An uneven veil. The contrast that it takes lets the noise through."""
-    veil = _each(tones, rng, 0, 0.5) + _each(tones, rng, 0, 0.08) * _smooth_fields(tones, rng)
+    veil = _each(tones, rng, 0, 0.5) + _each(tones, rng, 0, 0.08) * smooth_fields(
+        len(tones), tones.shape[1], rng
+    )
     return tones + veil * (1 - tones)
 
 
@@ -99,22 +115,23 @@ def noise(tones: np.ndarray, rng: Generator) -> np.ndarray:
 
 def jpeg(tones: np.ndarray, rng: Generator) -> np.ndarray:
     """The patches are compressed as one strip, in which they do not line up with the blocks."""
-    margin = ((0, 0), (0, 3), (int(rng.integers(8)), 0))
+    side, margin = tones.shape[1], ((0, 0), (0, 3), (int(rng.integers(8)), 0))
     grey = np.pad(np.clip(32 + 160 * tones, 0, 255).astype(np.uint8), margin, mode="edge")
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 70))]
     strip = cv2.imencode(".jpg", grey.reshape(-1, grey.shape[2]), quality)[1]
     decoded = decode_grey(strip.tobytes(), "a strip of patches").reshape(grey.shape)
-    return (decoded[:, :PATCH_PX, -PATCH_PX:].astype(np.float32) - 32) / 160
+    return (decoded[:, :side, -side:].astype(np.float32) - 32) / 160
 
 
 def frame_edge(tones: np.ndarray, rng: Generator) -> np.ndarray:
     angle = _each(tones, rng, 0, 2 * np.pi)
-    outward = np.cos(angle) * _RAMP + np.sin(angle) * _RAMP[:, None]
+    ramp = np.linspace(-1, 1, tones.shape[1], dtype=np.float32)
+    outward = np.cos(angle) * ramp + np.sin(angle) * ramp[:, None]
     return np.where(outward > _each(tones, rng, 0.2, 1), np.nan, tones)
 
 
 # In the order that light meets them, each with the share of patches that it falls on.
-EFFECTS: dict[Callable[[np.ndarray, Generator], np.ndarray], float] = {
+EFFECTS: Effects = {
     gamma: 1.0,
     season: 0.35,
     near_infrared: 0.05,
@@ -130,6 +147,25 @@ EFFECTS: dict[Callable[[np.ndarray, Generator], np.ndarray], float] = {
     jpeg: 0.1,
     frame_edge: 0.2,
 }
+# For the dense network, whose pixel is finer than a patch's, so blur spans more of them.
+CROP_EFFECTS: Effects = {
+    gamma: 1.0,
+    season: 0.3,
+    new_crops: 0.2,
+    near_infrared: 0.08,
+    snow: 0.04,
+    thermal: 0.08,
+    shadows: 0.06,
+    low_sun: 0.15,
+    shading: 0.5,
+    haze: 0.25,
+    soft_focus: 0.45,
+    defocus: 0.08,
+    motion_blur: 0.15,
+    noise: 0.4,
+    jpeg: 0.1,
+    frame_edge: 0.1,
+}
 
 
 def _each(tones: np.ndarray, rng: Generator, low: float, high: float) -> np.ndarray:
@@ -140,13 +176,16 @@ def _step(values: np.ndarray, width: float = 0.05) -> np.ndarray:
     return (1 + np.tanh(values / width)) / 2
 
 
-def _smooth_fields(tones: np.ndarray, rng: Generator) -> np.ndarray:
-    bumps = np.exp(-(((_RAMP[:, None] - np.linspace(-1, 1, 4, dtype=np.float32)) / 0.45) ** 2))
-    return bumps @ rng.standard_normal((len(tones), 4, 4), dtype=np.float32) @ bumps.T
+def smooth_fields(count: int, side_px: int, rng: Generator) -> np.ndarray:
+    """(count, side, side) random surfaces, with a standard deviation of about 1."""
+    knots_px = np.linspace(0, side_px - 1, side_px // _FIELD_STEP_PX + 1, dtype=np.float32)
+    apart = (np.arange(side_px, dtype=np.float32)[:, None] - knots_px) / (0.7 * _FIELD_STEP_PX)
+    bumps = np.exp(-np.minimum(apart**2, 20))
+    return bumps @ rng.standard_normal((count, *[len(knots_px)] * 2), dtype=np.float32) @ bumps.T
 
 
 def _gaussian(tones: np.ndarray, sigma_px: np.ndarray) -> np.ndarray:
-    index = np.arange(PATCH_PX, dtype=np.float32)
+    index = np.arange(tones.shape[1], dtype=np.float32)
     # The floor keeps denormal numbers, which are slow, out of the products.
     weights = np.exp(np.maximum(-0.5 * ((index - index[:, None]) / sigma_px) ** 2, -20))
     weights /= weights.sum(axis=2, keepdims=True)

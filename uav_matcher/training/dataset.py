@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_matcher.features.patches import PATCH_PX, SIDE_PER_SIZE, patch_axes
-from uav_matcher.training.augment import degrade
-from uav_matcher.training.raw_patches import raw_patches
+from uav_matcher.training.augment import EFFECTS, degrade
+from uav_matcher.training.raw_patches import fill_holes, raw_patches
 from uav_matcher.training.sites import FEWEST_POINTS, SMALLEST_SCALE, Site, Sites
 
 _USUAL_SCALE, _LARGEST_SCALE = 2.0, 3.0
@@ -32,20 +32,18 @@ class Variety:
 
 @dataclass(frozen=True)
 class Batch:
-    """n anchors followed by their n positives, and which of them (n, n) share any ground."""
+    """The network's input, and which of the n anchors and n positives (n, n) share any ground."""
 
     patches: np.ndarray
     same_ground: np.ndarray
+    # The rows of the network's output that are the anchors, followed by their positives.
+    rows: np.ndarray
 
 
 class PatchPairs:
     def __init__(self, sites: Sites, variety: Variety) -> None:
         self._sites, self._overlap, self._variety = sites.sites, sites.overlap, variety
-        weights = np.sqrt([len(site.points) for site in self._sites])
-        multi_date = np.array([len(site.pyramids) > 1 for site in self._sites])
-        for kind, share in ((multi_date, _MULTI_DATE_SHARE), (~multi_date, 1 - _MULTI_DATE_SHARE)):
-            weights[kind] = share * weights[kind] / weights[kind].sum()
-        self._chances = weights / weights.sum()
+        self._chances = site_chances(self._sites, [len(site.points) ** 0.5 for site in self._sites])
 
     def draw(self, pairs: int, rng: np.random.Generator) -> Batch:
         chosen = rng.choice(len(self._sites), -(-pairs // _POINTS_PER_SITE), p=self._chances)
@@ -57,11 +55,13 @@ class PatchPairs:
         place, corner_px = xy_px[:, 0] + 1j * xy_px[:, 1], side_px / np.sqrt(2)
         near = np.abs(place[:, None] - place) < corner_px[:, None] + corner_px
         same_ground = np.where(site[:, None] == site, near, self._overlap[np.ix_(site, site)])
-        return Batch(degrade(patches, rng) if self._variety.conditions else patches, same_ground)
+        if self._variety.conditions:
+            patches = fill_holes(degrade(patches, rng, EFFECTS))
+        return Batch(patches, same_ground, np.arange(len(patches)))
 
     def _draw_from(self, site: Site, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Two views of some points, the points' positions, and the patches' sides."""
-        dates, candidates = _two_dates(site, rng)
+        dates, candidates = two_dates(site, rng)
         chosen = rng.choice(candidates, _POINTS_PER_SITE, len(candidates) < _POINTS_PER_SITE)
         points, count = site.points[chosen], len(chosen)
 
@@ -99,7 +99,16 @@ class PatchPairs:
         return _SHIFT_PATCH_PX * np.c_[x, y][:, :, None], warp
 
 
-def _two_dates(site: Site, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def site_chances(sites: list[Site], sizes: list[float]) -> np.ndarray:
+    """In proportion to the sizes, within the sites of several dates and within the others."""
+    weights = np.array(sizes, float)
+    multi_date = np.array([len(site.pyramids) > 1 for site in sites])
+    for kind, share in ((multi_date, _MULTI_DATE_SHARE), (~multi_date, 1 - _MULTI_DATE_SHARE)):
+        weights[kind] = share * weights[kind] / weights[kind].sum()
+    return weights / weights.sum()
+
+
+def two_dates(site: Site, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Two dates, or one twice where no other covers its ground, and the points that both hold."""
     present = site.room_px > 0
     covering = np.flatnonzero(present[:, rng.integers(len(site.points))])

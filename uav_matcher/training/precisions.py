@@ -23,10 +23,11 @@ _LARGEST_WEIGHT = 63
 class _Chain:
     """A graph in which each step takes the last one's output, and then constants."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: str) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self.last = "patches"
+        self.last = first
+        self.dense = first == "image"
 
     def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """An operand is an array, or the name of an earlier output."""
@@ -53,8 +54,9 @@ def with_lower_precisions(exported: bytes) -> bytes:
     model = onnx.load_model_from_string(exported)
     layers, encoded = folded_layers(model.graph), {}
     for name, add_layers in (("int8", _add_int8), ("fp16", _add_fp16)):
-        chain = _Chain()
-        _add_normalising(chain)
+        chain = _Chain(model.graph.input[0].name)
+        if not chain.dense:
+            _add_normalising(chain)
         add_layers(chain, layers)
         chain.add("LpNormalization")
         chain.nodes[-1].output[0] = model.graph.output[0].name
@@ -87,7 +89,9 @@ def _add_fp16(chain: _Chain, layers: list[_Layer]) -> None:
         hidden = layer is not layers[-1]
         operands = layer.weights.astype(np.float16), layer.bias.astype(np.float16)
         chain.add("Conv", *operands, strides=layer.strides, pads=[int(hidden)] * 4)
-        chain.add("Relu" if hidden else "Flatten")
+        if hidden:
+            chain.add("Relu")
+    _add_rows(chain, DESCRIPTOR_SIZE)
     chain.add("Cast", to=TensorProto.FLOAT)
 
 
@@ -106,14 +110,19 @@ def _add_int8(chain: _Chain, layers: list[_Layer]) -> None:
         step, zero = np.float32(_ACTIVATION_SPAN / 255), np.uint8(0)
         chain.add("QLinearConv", *operands, step, zero, bias, strides=strides, pads=pads)
 
-    # The last convolution covers all that is left. The runtime holds that with its channels last.
+    # The last convolution is a matrix product, of a whole patch's values or of one cell's.
     levels, weight_steps = _levels(last.weights.transpose(0, 2, 3, 1))
-    chain.add("Transpose", perm=[0, 2, 3, 1])
-    chain.add("Flatten")
+    _add_rows(chain, levels[0].size)
     chain.add("MatMulInteger", levels.reshape(DESCRIPTOR_SIZE, -1).T)
     chain.add("Cast", to=TensorProto.FLOAT)
     chain.add("Mul", step * weight_steps)
     chain.add("Add", last.bias)
+
+
+def _add_rows(chain: _Chain, length: int) -> None:
+    """With the channels last, as the runtime holds them."""
+    chain.add("Transpose", perm=[0, 2, 3, 1])
+    chain.add("Reshape", np.array([-1, length], np.int64))
 
 
 def _add_normalising(chain: _Chain) -> None:
@@ -130,11 +139,14 @@ def _add_normalising(chain: _Chain) -> None:
 
 def _add_folding(chain: _Chain, weights: np.ndarray) -> np.ndarray:
     """Make four channels of each 2×2 pixels, since the fast kernels take no fewer."""
-    half = PATCH_PX // 2
-    chain.add("Reshape", np.array([-1, half, 2, half, 2], np.int64))
-    chain.add("Transpose", perm=[0, 1, 3, 2, 4])
-    chain.add("Reshape", np.array([-1, half, half, 4], np.int64))
-    chain.add("Transpose", perm=[0, 3, 1, 2])
+    if chain.dense:
+        chain.add("SpaceToDepth", blocksize=2)
+    else:
+        half = PATCH_PX // 2
+        chain.add("Reshape", np.array([-1, half, 2, half, 2], np.int64))
+        chain.add("Transpose", perm=[0, 1, 3, 2, 4])
+        chain.add("Reshape", np.array([-1, half, half, 4], np.int64))
+        chain.add("Transpose", perm=[0, 3, 1, 2])
     padded = np.pad(weights[:, 0], [(0, 0), (1, 0), (1, 0)])
     return padded.reshape(-1, 2, 2, 2, 2).transpose(0, 2, 4, 1, 3).reshape(-1, 4, 2, 2)
 

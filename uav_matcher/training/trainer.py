@@ -11,8 +11,9 @@ import torch
 from tqdm import tqdm, trange
 
 from uav_matcher.errors import InputError
-from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.sessions import model_path
 from uav_matcher.files import check_output, read_bytes, replacing
+from uav_matcher.training.crops import CropPairs
 from uav_matcher.training.dataset import PatchPairs, Variety
 from uav_matcher.training.export import save_onnx
 from uav_matcher.training.loss import LOSSES
@@ -28,10 +29,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 @dataclass(frozen=True)
 class Recipe:
+    """None leaves the choice to the kind of network."""
+
     steps: int
-    pairs_per_step: int = 256
+    pairs_per_step: int | None = None
     seed: int = 0
-    loss: str = "hardest"
+    loss: str | None = None
     learning_rate: float = 3e-3
     architecture: str = "slim"
     # A model to fine-tune, as `descriptor.model` would name it. It brings its own architecture.
@@ -74,13 +77,17 @@ class Run:
 
     def __init__(self, output: Path, recipe: Recipe, data_name: str) -> None:
         check_output(output, ".onnx")
-        self._output, self._recipe = output, recipe
-        self._identity = {"data": data_name, **asdict(recipe)}
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.manual_seed(recipe.seed)
         self._network = HardNet(recipe.architecture)
         if recipe.start is not None:
             self._network = from_onnx(model_path(recipe.start))
+        pairs, loss = (1152, "quantised") if self._network.dense else (256, "hardest")
+        self._pairs, self._loss = recipe.pairs_per_step or pairs, recipe.loss or loss
+        self._output, self._recipe = output, recipe
+        chosen = {"pairs_per_step": self._pairs, "loss": self._loss}
+        self._identity = {"data": data_name, **asdict(recipe), **chosen}
+        if recipe.start is not None:
             self._identity["start_crc32"] = zlib.crc32(read_bytes(model_path(recipe.start)))
         self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimiser = torch.optim.AdamW(self._network.parameters(), weight_decay=0.05)
@@ -91,8 +98,9 @@ class Run:
 
     def finish(self, sites: Sites, unseen: Sites | None) -> Outcome:
         _keep_freed_memory()
-        pairs, steps = PatchPairs(sites, self._recipe.variety), self._recipe.steps
-        validation = Validation(unseen) if unseen else None
+        kind = CropPairs if self._network.dense else PatchPairs
+        pairs, steps = kind(sites, self._recipe.variety), self._recipe.steps
+        validation = Validation(kind(unseen, Variety())) if unseen else None
         before = validation.measure(self._network) if validation else None
         done = len(self._losses)
         progress = trange(done, steps, initial=done, total=steps, desc="Training")
@@ -108,17 +116,18 @@ class Run:
         self._checkpoint.unlink()
         return Outcome(self._losses, before, after)
 
-    def _step(self, pairs: PatchPairs, step: int) -> float:
+    def _step(self, pairs: PatchPairs | CropPairs, step: int) -> float:
         # Seeding by step makes a resumed run equal an uninterrupted one.
         recipe, device = self._recipe, self._device
         rng = np.random.default_rng([recipe.seed, step])
         torch.manual_seed(rng.integers(2**31))
-        batch = pairs.draw(recipe.pairs_per_step, rng)
+        batch = pairs.draw(self._pairs, rng)
         # Without native instructions bf16 is slower than float32.
         use_bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         with torch.autocast(device.type, torch.bfloat16, enabled=use_bf16):
             descriptors = self._network(torch.from_numpy(batch.patches)[:, None].to(device))
-        loss = LOSSES[recipe.loss](descriptors, torch.from_numpy(batch.same_ground).to(device))
+        descriptors = descriptors[batch.rows]
+        loss = LOSSES[self._loss](descriptors, torch.from_numpy(batch.same_ground).to(device))
         progress = (step + 0.5) / recipe.steps
         share = min(progress / 0.03, (1 + math.cos(math.pi * progress)) / 2)
         self._optimiser.param_groups[0]["lr"] = share * recipe.learning_rate

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 
 from uav_matcher.features import kernels
-from uav_matcher.training.dataset import PatchPairs, Variety
+from uav_matcher.training.crops import CropPairs
+from uav_matcher.training.dataset import PatchPairs
 from uav_matcher.training.network import HardNet
-from uav_matcher.training.sites import Sites
 
-_PAIRS = 2048
+# Patches, or the dense network's cells, of which one crop gives many.
+_PAIRS = {PatchPairs: 2048, CropPairs: 9600}
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Accuracy:
 class Validation:
     """The same pairs, with every kind of change, whatever the run trains on."""
 
-    def __init__(self, sites: Sites) -> None:
-        self._batch = PatchPairs(sites, Variety()).draw(_PAIRS, np.random.default_rng(0))
+    def __init__(self, pairs: PatchPairs | CropPairs) -> None:
+        self._batch = pairs.draw(_PAIRS[type(pairs)], np.random.default_rng(0))
 
     def measure(self, network: HardNet) -> Accuracy:
         patches = torch.from_numpy(self._batch.patches)[:, None]
@@ -37,10 +38,12 @@ class Validation:
         with torch.no_grad():
             descriptors = torch.cat([network(part.to(device)).cpu() for part in patches.split(128)])
         network.train()
+        descriptors = descriptors[self._batch.rows]
         bits = np.unpackbits(kernels.quantise_three_quantile(descriptors.numpy()), axis=1)
         return Accuracy(self._share(descriptors.numpy()), self._share(bits - np.float32(0.5)))
 
     def _share(self, vectors: np.ndarray) -> float:
-        likeness = vectors[:_PAIRS] @ vectors[_PAIRS:].T
+        anchors, positives = np.split(vectors, 2)
+        likeness = anchors @ positives.T
         rival = np.where(self._batch.same_ground, -np.inf, likeness).max(axis=1)
         return float(np.mean(likeness.diagonal() > rival))

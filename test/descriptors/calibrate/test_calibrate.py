@@ -26,7 +26,7 @@ from uav_matcher.descriptors.calibrate.fitness import mean_average_precision
 from uav_matcher.descriptors.calibrate.profile import save_profile
 from uav_matcher.descriptors.calibrate.sources import Data
 from uav_matcher.descriptors.calibrate.swarm import SwarmSettings
-from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.sessions import model_path
 
 QUICK = ("--pairs=9", "--keypoints=100", "--swarm-size=6", "--generations=4")
 
@@ -59,7 +59,8 @@ def test_a_profile_goes_through_the_map_to_the_localiser(tmp_path, pairs, flown)
     landscape().write_geotiff(tmp_path / "map.tif")
     run("build-map", tmp_path / "map.tif", "-o", tmp_path / "site.uavmap", "--config", profile)
     localizer = Localizer(tmp_path / "site.uavmap")
-    assert localizer.settings.descriptor == replace(settings.descriptor, model="mine.onnx")
+    names = {"model": "mine.onnx", "dense_model": "hardnet_dense.onnx"}
+    assert localizer.settings.descriptor == replace(settings.descriptor, **names)
     assert isinstance(localizer.locate(shoot(flown, (0, 0, 100), (30, 0, 0))), Fix)
 
     page = (tmp_path / "out/profile.report.html").read_text(encoding="utf-8")

@@ -14,7 +14,7 @@ import rasterio
 from support import BIN, ORIGIN, assert_refused, landscape, run, run_on_a_full_disk, shoot
 from uav_matcher import InputError, Localizer, Prior, Settings, build_map
 from uav_matcher.config import DescriptorSettings
-from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.sessions import model_path
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.simulation.ground import Ground
 
@@ -168,7 +168,7 @@ def test_info_describes_the_map(site_map):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA user_version = 2", "newer"),
+        ("PRAGMA user_version = 3", "newer"),
         ("PRAGMA application_id = 0", "not a finished map"),
         ("DELETE FROM blobs WHERE layer = 'oriented' AND tile_row = 0", "missing"),
         ("DELETE FROM blobs WHERE layer = 'header'", "damaged"),
@@ -204,5 +204,5 @@ def test_a_large_map_is_checked_as_it_is_read_and_by_info(site_map, tmp_path, mo
         database.execute("UPDATE blobs SET crc32 = 1 WHERE layer = 'oriented'")
     reference = ReferenceMap(path)
     with pytest.raises(InputError, match="checksum"):
-        reference.landmarks("oriented", reference.tiles)
+        reference.landmarks(reference.tiles)
     assert_refused(run("info", path), "checksum")

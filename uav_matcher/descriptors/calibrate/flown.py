@@ -13,21 +13,17 @@ from uav_matcher.config import DescriptorSettings, Settings
 from uav_matcher.descriptors.calibrate.trials import Trial, frame_trial
 from uav_matcher.descriptors.calibrate.views import MARGIN_PX, STRENGTHS, TILT_STEP_DEG
 from uav_matcher.errors import InputError
-from uav_matcher.files import read_grey
 from uav_matcher.flights.listing import Entry, read_listing
 from uav_matcher.flights.sources import read_frame
 from uav_matcher.geometry.camera import Camera
-from uav_matcher.geometry.rays import ground_runs
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.maps.build.builder import build_map
 from uav_matcher.maps.grid import Window, coarsening
-from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.records import Fix, Frame
+from uav_matcher.records import Fix, Frame, Refusal
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.rectify import area_m2, rectify
 from uav_matcher.reports.run import locate_entry
 from uav_matcher.reports.score import RIGHT_WITHIN_M, Score
-from uav_matcher.search.plan import plan_attempts
+from uav_matcher.search.plan import KeypointView, plan
 
 _LARGEST_PICTURE_PX = 1_000_000
 # So many frames in a row without a fix, spread over the flight, mean that it is not on this map.
@@ -58,33 +54,36 @@ def flown_trials(
         for index in np.random.default_rng(seed).permutation(len(entries)):
             frame = read_frame(entries[index], camera)
             results.append(result := locate_entry(localizer, entries[index], frame))
-            if isinstance(result.outcome, Fix) and (result.error_m or 0) <= near_m:
-                yield _trial(localizer.map, result.entry, camera, result.outcome, keypoints)
+            fix, is_near = result.outcome, (result.error_m or 0) <= near_m
+            if isinstance(fix, Fix) and isinstance(frame, Frame) and is_near:
+                yield _trial(localizer, result.entry, frame, fix, keypoints)
             elif len(results) == min(_PATIENCE, len(entries)):
                 score = Score.of(results, near_m)
                 if not score.right + score.unscored:
                     raise InputError(f"{flight.listing}: is not found on this map. {score}")
 
 
-def _trial(
-    reference: ReferenceMap, entry: Entry, camera: Camera, fix: Fix, keypoints: int
-) -> Trial:
+def _trial(localizer: Localizer, entry: Entry, frame: Frame, fix: Fix, keypoints: int) -> Trial:
     """The frame as the localiser describes it: levelled only as far as the listing allows."""
-    attempts = plan_attempts(camera, entry.prior, reference.header, dense_grid=False)
-    attempt = min(attempts, key=lambda a: abs(math.log(a.pose.position_m[2] / max(fix.agl_m, 1))))
-    flat_m = np.zeros((attempt.window.height, attempt.window.width), np.float32)
-    view = rectify(
-        FramePyramid(Frame(read_grey(entry.path), camera)), attempt.pose, attempt.window, flat_m
+    reference, camera = localizer.map, frame.camera
+    searches = plan(camera, entry.prior, reference.header, dense_grid=False)
+    nearest = min(
+        (search for search in searches if isinstance(search, KeypointView)),
+        key=lambda search: abs(math.log(search.pose.height_m / max(fix.agl_m, 1))),
     )
+    view = nearest.rectified(FramePyramid(frame), reference.header.pixel_m)
 
-    view_px = np.argwhere(np.isfinite(view.image[::8, ::8]))[:, ::-1] * 8.0
-    runs = ground_runs(view.rays(view_px) @ fix.map_from_camera.T)
-    ground_m = (
-        fix.position_m[:2] + runs * reference.drops_m(fix.position_m, runs, fix.agl_m)[:, None]
-    )
+    # The registration has the fitted slope and lens, which a fix leaves out.
+    candidates = localizer.candidates(frame, entry.prior)
+    assert not isinstance(candidates, Refusal)
+    fits = (candidate.registration for candidate in candidates if candidate.is_match)
+    fit = min(fits, key=lambda fit: math.dist(fit.pose.position_m, fix.position_m))
+    rays, points_m = fit.cells.rays, fit.cells.points_m
+    ground_m = points_m[:, :2] + fit.pose.residuals_m(rays, points_m)
+    view_px = view.window.xy_px(view.pose.reaches_m(rays))
 
     bounds_m, pixel_m = (*ground_m.min(axis=0), *ground_m.max(axis=0)), reference.header.pixel_m
-    step = coarsening(math.sqrt(area_m2(bounds_m) / _LARGEST_PICTURE_PX) / pixel_m)
+    step = coarsening(math.sqrt(np.ptp(ground_m, axis=0).prod() / _LARGEST_PICTURE_PX) / pixel_m)
     margin_m = np.array([-1, -1, 1, 1]) * MARGIN_PX * pixel_m * step
     window = Window.covering(tuple(bounds_m + margin_m), pixel_m * step)
     view_from_picture = cv2.findHomography(window.xy_px(ground_m), view_px, cv2.LMEDS)[0]

@@ -10,7 +10,7 @@ from uav_matcher.descriptors.homography import shift, transfer
 from uav_matcher.descriptors.pairs import ImagePair
 from uav_matcher.descriptors.protocol import true_partners, visible
 from uav_matcher.features.detect import Keypoints, detect
-from uav_matcher.search.hypotheses import PLACE_PX
+from uav_matcher.search.keypoints import PLACE_PX
 
 # Larger images are shrunk to this, so that many fit in memory.
 _MOST_PIXELS = 2_000_000

@@ -10,13 +10,13 @@ from uav_matcher.descriptors.changes import shrink
 from uav_matcher.descriptors.homography import jacobians, transfer
 from uav_matcher.descriptors.match.tentative import find_tentative
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.localize.decision import LEAST_EVIDENCE
-from uav_matcher.localize.recognise import recognise_pieces
+from uav_matcher.localize.verify import verified_patches
 
 # Larger images are shrunk to this.
 _MOST_PIXELS = 2_000_000
 # How near the fit a verified match lies, in pixels of the coarser image.
 _CLOSE_PX = 2.0
+_FEWEST_VERIFIED = 10
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def match_images(image_a: np.ndarray, image_b: np.ndarray, extractor: Extractor)
     # Laid on one another, the two need neither SIFT's unsteady angles nor its scale invariance.
     a = a.shrunk(1 / scale)
     b = b.shrunk(scale).laid_on(a, first.a_from_b)
-    if recognise_pieces(extractor.network, b.image, a.image).points.sum() < LEAST_EVIDENCE:
+    if verified_patches(extractor.network, b.image, a.image, _FEWEST_VERIFIED) < _FEWEST_VERIFIED:
         return _NONE
     return max(first, _match(a, b, extractor, upright=True)[0], key=lambda m: len(m.xy_a_px))
 

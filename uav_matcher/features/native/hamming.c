@@ -31,6 +31,8 @@ typedef struct {
 } nearest_t;
 
 typedef void scan_fn(const chunk_t *chunk, const uint32_t *query, nearest_t nearest);
+/* Stores the distance to each of the chunk's 256-bit codes. */
+typedef void measure_fn(const chunk_t *chunk, const uint32_t *query, uint8_t *row);
 
 /* Inserts a block's codes into the sorted list, and returns the distance that a code must beat. */
 static int32_t insert_block(nearest_t nearest, const chunk_t *chunk, int start,
@@ -49,8 +51,8 @@ static int32_t insert_block(nearest_t nearest, const chunk_t *chunk, int start,
     return nearest.distance[last];
 }
 
-/* Defines scan_NAME from block_NAME, which tells whether any of a block's codes is nearer than
- * `limit`, and if so has stored all 16 distances. Constant widths unroll into registers. */
+/* Defines scan_NAME and measure_NAME from block_NAME, which tells whether any of a block's codes is
+ * nearer than `limit`, and if so has stored all 16 distances. Constant widths unroll. */
 #define DEFINE_SCAN(NAME, TARGET)                                                                 \
     TARGET INLINE void scan_words_##NAME(const chunk_t *chunk, const uint32_t *query,             \
                                          nearest_t nearest, int words) {                          \
@@ -70,6 +72,15 @@ static int32_t insert_block(nearest_t nearest, const chunk_t *chunk, int start,
         if (chunk->words == 8) scan_words_##NAME(chunk, query, nearest, 8);                       \
         else if (chunk->words == 4) scan_words_##NAME(chunk, query, nearest, 4);                  \
         else scan_words_##NAME(chunk, query, nearest, chunk->words);                              \
+    }                                                                                             \
+    TARGET static void measure_##NAME(const chunk_t *chunk, const uint32_t *query, uint8_t *row) {\
+        uint32_t own_query[8];                                                                    \
+        int32_t distances[CHUNK_WORDS / 8];                                                       \
+        const int count = chunk->count;                                                           \
+        memcpy(own_query, query, sizeof own_query);                                               \
+        for (int start = 0; start < count; start += LANES)                                        \
+            block_##NAME(chunk->blocks + start * 8, own_query, 8, INT32_MAX, distances + start);  \
+        SIMD for (int i = 0; i < count; i++) row[i] = (uint8_t)MIN(distances[i], 255);            \
     }
 
 INLINE int block_portable(const uint32_t *block, const uint32_t *query, int words, int32_t limit,
@@ -93,7 +104,7 @@ INLINE int block_portable(const uint32_t *block, const uint32_t *query, int word
 DEFINE_SCAN(portable, )
 
 #if defined(__x86_64__)
-#define AVX512 __attribute__((target("avx512f,avx512vpopcntdq")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vpopcntdq")))
 AVX512 INLINE int block_avx512(const uint32_t *block, const uint32_t *query, int words,
                                int32_t limit, int32_t *distances) {
     __m512i bits[MAX_WORDS], sums = _mm512_setzero_si512();
@@ -171,6 +182,7 @@ DEFINE_SCAN(neon, )
 typedef struct {
     const char *name;
     scan_fn *scan;
+    measure_fn *measure;
     int folds;
 } path_t;
 
@@ -178,13 +190,13 @@ static path_t nth_path(int n) {
     path_t paths[3];
     int count = 0;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vpopcntdq"))
-        paths[count++] = (path_t){"avx512", scan_avx512, 1};
-    if (__builtin_cpu_supports("avx2")) paths[count++] = (path_t){"avx2", scan_avx2};
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vpopcntdq"))
+        paths[count++] = (path_t){"avx512", scan_avx512, measure_avx512, 1};
+    if (__builtin_cpu_supports("avx2")) paths[count++] = (path_t){"avx2", scan_avx2, measure_avx2};
 #elif defined(__aarch64__)
-    paths[count++] = (path_t){"neon", scan_neon};
+    paths[count++] = (path_t){"neon", scan_neon, measure_neon};
 #endif
-    paths[count++] = (path_t){"portable", scan_portable};
+    paths[count++] = (path_t){"portable", scan_portable, measure_portable};
     return n >= 0 && n < count ? paths[n] : (path_t){NULL, NULL};
 }
 
@@ -207,6 +219,32 @@ INLINE void load_lane(uint32_t *lane, const uint8_t *code, int bytes, int folded
     for (int word = 0; word < (bytes + 3) / 4; word++) lane[word * LANES] = words[word];
 }
 
+static void load_chunk(chunk_t *chunk, const uint8_t *codes, ptrdiff_t stride, int bytes,
+                       int folded) {
+    for (int code = 0; code < chunk->count; code++) {
+        uint32_t *lane = chunk->blocks + code / LANES * LANES * chunk->words + code % LANES;
+        const uint8_t *source = codes + ((ptrdiff_t)chunk->first + code) * stride;
+        if (bytes == 32) load_lane(lane, source, 32, folded);
+        else load_lane(lane, source, bytes, folded);
+    }
+}
+
+void hamming_volume(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
+                    size_t code_count, uint8_t *distances) {
+    const path_t chosen = nth_path(path);
+    chunk_t chunk = {.words = 8};
+    for (size_t first = 0; first < code_count; first += CHUNK_WORDS / 8) {
+        chunk.first = (int32_t)first;
+        chunk.count = (int)MIN(code_count - first, CHUNK_WORDS / 8);
+        load_chunk(&chunk, codes, 32, 32, chosen.folds);
+        for (size_t query = 0; query < query_count; query++) {
+            uint32_t words[MAX_WORDS];
+            load_words(words, queries + query * 32, 32, chosen.folds);
+            chosen.measure(&chunk, words, distances + query * code_count + first);
+        }
+    }
+}
+
 int hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
                     size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
                     int32_t *distance) {
@@ -223,12 +261,7 @@ int hamming_nearest(int path, const uint8_t *queries, size_t query_count, const 
     for (size_t first = 0; first < code_count; first += capacity) {
         chunk.first = (int32_t)first;
         chunk.count = (int)(code_count - first < capacity ? code_count - first : capacity);
-        for (int code = 0; code < chunk.count; code++) {
-            uint32_t *lane = chunk.blocks + code / LANES * LANES * chunk.words + code % LANES;
-            const uint8_t *source = codes + (ptrdiff_t)(first + code) * stride;
-            if (bytes == 32) load_lane(lane, source, 32, folded);
-            else load_lane(lane, source, bytes, folded);
-        }
+        load_chunk(&chunk, codes, stride, bytes, folded);
         for (size_t query = 0; query < query_count; query++)
             scan(&chunk, loaded[query], (nearest_t){index + query * k, distance + query * k, k});
     }

@@ -1,4 +1,4 @@
-/* Exact k-nearest-neighbour search by Hamming distance. Plain C, so it can be cross-tested. */
+/* Hamming distances: the k nearest, or all. Plain C, so it can be cross-tested. */
 #ifndef UAV_MATCHER_HAMMING_H
 #define UAV_MATCHER_HAMMING_H
 
@@ -16,5 +16,9 @@ const char *hamming_path_name(int n);
 int hamming_nearest(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
                     size_t code_count, ptrdiff_t stride, int bytes, int k, int32_t *index,
                     int32_t *distance);
+
+/* Fills `distances` (query_count × code_count) for codes of 32 bytes. 256 is stored as 255. */
+void hamming_volume(int path, const uint8_t *queries, size_t query_count, const uint8_t *codes,
+                    size_t code_count, uint8_t *distances);
 
 #endif

@@ -38,7 +38,7 @@ def read_photo(path: Path) -> Photo:
             size_px, main = image.size, image.getexif()
             exif, gps = {**main, **main.get_ifd(_EXIF)}, main.get_ifd(_GPS)
             packets = [data for _, data in getattr(image, "applist", ())] or [main.get(_XMP, b"")]
-    except (InputError, OSError, SyntaxError, ValueError, struct.error):
+    except (InputError, LookupError, OSError, SyntaxError, ValueError, struct.error):
         return Photo(path)
     xmp = b"".join(p for p in packets if isinstance(p, bytes) and (b"xmpmeta" in p or b"rdf:" in p))
     tags = Tags(exif, xmp.decode("latin-1"))

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
-from uav_matcher.features.hardnet import model_path
+from uav_matcher.features.sessions import model_path, with_model_names
 from uav_matcher.files import Paths, as_paths, check_output, read_bytes
 from uav_matcher.geometry.geodesy import LocalFrame
 from uav_matcher.maps.build.area import Area
@@ -19,8 +19,9 @@ from uav_matcher.maps.build.raster import Raster, assign_tiles, joint_bounds_m
 from uav_matcher.maps.build.terrain import Terrain
 from uav_matcher.maps.build.tiles import MARGIN_PX, TileJob
 from uav_matcher.maps.build.workers import workers
-from uav_matcher.maps.build.writer import writing_map
 from uav_matcher.maps.format import FORMAT_VERSION, ORIENTED, Header, landmark_dtype
+from uav_matcher.maps.index import Indexer
+from uav_matcher.maps.writer import writing_map
 
 MAX_SIDE_M = 200_000
 MAX_TILES = 100_000
@@ -51,7 +52,7 @@ def build_map(
     rasters = open_imagery(paths, crs, area, dems)
     check_output(output, ".uavmap")
     model_file = model_path(settings.descriptor.model)
-    header = _header(rasters, area, settings, terrain is not None, model_file.name)
+    header = _header(rasters, area, settings, terrain is not None)
     too_many = f"the map would exceed {MAX_TILES:,} tiles; give an area, or raise map.pixel_m"
     sources = assign_tiles(
         rasters, header.origin, header.pixel_m, MARGIN_PX, MAX_TILES, too_many, area
@@ -62,11 +63,12 @@ def build_map(
         job, [*rasters, *(terrain.files if terrain else [])], dem_unit, list(sources)
     )
 
+    indexer = Indexer(job.model, settings.descriptor.dense_model, settings.runtime)
     with workers(settings.runtime.threads, scheduler) as pool:
         # Now, so that a bad model shows before anything is written.
         if not scheduler:
             _ = job.extractor
-        with writing_map(output, plan, header, job.model) as writer:
+        with writing_map(output, plan, header, indexer) as writer:
             built = writer.built
             tasks = [task for task in sources.items() if task[0] not in built]
             if built:
@@ -89,7 +91,7 @@ def build_map(
 
 
 def _header(
-    rasters: list[Imagery], area: Area | None, settings: Settings, has_terrain: bool, model: str
+    rasters: list[Imagery], area: Area | None, settings: Settings, has_terrain: bool
 ) -> Header:
     origin = rasters[0].centre
     west, south, east, north = joint_bounds_m(rasters, origin)
@@ -107,7 +109,7 @@ def _header(
         georeference_sigma_m=settings.map.georeference_sigma_m,
         has_terrain=has_terrain,
         # Names only: a map gets passed around, and its maker's folders are not its business.
-        descriptor=replace(settings.descriptor, model=model),
+        descriptor=with_model_names(settings.descriptor),
         sources=tuple(raster.path.name for raster in rasters),
     )
 

@@ -9,11 +9,8 @@ import numpy as np
 from uav_matcher.config import DescriptorSettings, RuntimeSettings
 from uav_matcher.features.detect import Keypoints, detect
 from uav_matcher.features.extractor import Extractor
-from uav_matcher.features.patches import cover, squares
-from uav_matcher.features.quantise import quantise
 from uav_matcher.maps.build.imagery import Imagery
 from uav_matcher.maps.build.terrain import Terrain
-from uav_matcher.maps.dense import GRID_CODE, LEAST_COVER, LEVELS
 from uav_matcher.maps.format import (
     ORIENTED,
     TERRAIN,
@@ -24,19 +21,12 @@ from uav_matcher.maps.format import (
     landmark_dtype,
 )
 from uav_matcher.maps.grid import TILE_PX, Tile, Window
+from uav_matcher.maps.writer import BuiltTile
 
 # Keypoints near a tile's edge need the ground beyond it.
 MARGIN_PX = 128
 _INSIDE = np.s_[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
 _KEYPOINTS_PER_TILE = 5000
-
-
-@dataclass(frozen=True)
-class BuiltTile:
-    layers: dict[str, bytes]
-    # Of imagery, and of that left out for want of a height.
-    pixels: int
-    unheighted_pixels: int
 
 
 @dataclass(frozen=True)
@@ -73,14 +63,6 @@ class TileJob:
         layers[ORIENTED] = _landmarks(
             window, heights_m, keypoints, codes, self.header.descriptor.code
         )
-        for level in LEVELS:
-            xy_px = level.centres_px() + MARGIN_PX
-            usable = (cover(picture, xy_px, 2) == 1) & (
-                cover(picture, xy_px, level.side_px) > LEAST_COVER
-            )
-            keypoints = squares(xy_px[usable], level.side_px, 0)
-            codes = quantise(self.extractor.describe_squares(picture, keypoints), GRID_CODE, 1)
-            layers[level.layer] = _landmarks(window, heights_m, keypoints, codes, GRID_CODE)
         return BuiltTile(layers | encode_picture(picture[_INSIDE]), *counts)
 
     def _picture(self, window: Window, rasters: list[Imagery]) -> np.ndarray:

@@ -166,6 +166,26 @@ float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int 
 }
 
 FOR_EACH_CPU
+void blocks_of_volume(const uint8_t *distances, const uint8_t *valid, int stride, float *scores) {
+    float present[SHIFTS * SHIFT_LANES] = {0}, sum = 0, squares = 0, count = 0;
+    memset(scores, 0, sizeof present);
+    for (int down = 0; down < SHIFTS; down++)
+        for (int east = 0; east < SHIFTS; east++) {
+            const int at = east * SHIFT_LANES + SHIFTS - 1 - down;
+            present[at] = valid[down * stride + east];
+            scores[at] = distances[down * stride + east];
+        }
+    SIMD_SUM(sum, squares, count) for (int i = 0; i < SHIFTS * SHIFT_LANES; i++) {
+        const float distance = present[i] * scores[i];
+        sum += distance, squares += distance * distance, count += present[i];
+    }
+    const float mean = sum / MAX(count, 1);
+    const float per_deviation = 1 / sqrtf(MAX(squares / MAX(count, 1) - mean * mean, 0) + 1);
+    SIMD for (int i = 0; i < SHIFTS * SHIFT_LANES; i++)
+        scores[i] = present[i] * (mean - scores[i]) * per_deviation;
+}
+
+FOR_EACH_CPU
 void blocks_odds(float *scores, float gain, float unchanged) {
     float used[SHIFTS * SHIFT_LANES], sum = 0;
     for (int east = 0; east < SHIFTS; east++)

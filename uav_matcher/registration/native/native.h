@@ -4,17 +4,19 @@
 
 #include "sampling.h"
 
-/* pose.c. Parameters are ordered as `Pose`'s fields, and matrices are row after row. */
-#define PARAMETERS 17
+/* pose.c. A pose is ordered as `Pose.parameters`: what is fitted, and then the ground's height.
+ * Matrices are row after row. */
+#define PARAMETERS 20
 enum { POSITION = 0, ANGLES = 3, SLOPE = 6, STRETCH = 8, RELIEF = 10 };
+enum { FOCAL = 17, RADIAL, TERRAIN, GROUND };
 
 void pose_rotation(const double *angles, double map_from_camera[3][3]);
-/* Residuals (count, 2), and their derivatives (count, 2, free) by the first `free` parameters. */
+/* Residuals (count, 2) and, unless `jacobian` is NULL, their derivatives (count, 2, PARAMETERS). */
 void pose_linearise(const double *pose, const double *rays, const double *points, int count,
-                    int free, double *residuals, double *jacobian);
-/* Adds the points' costs to the parameters' gradient (free) and Hessian (free, free). */
+                    double *residuals, double *jacobian);
+/* Adds the points' costs to the parameters' gradient and Hessian. */
 void pose_accumulate(const double *jacobian, const double *gradients, const double *hessians,
-                     int count, int free, double *gradient, double *hessian);
+                     int count, double *gradient, double *hessian);
 /* The step to the bottom. It is 0 in directions that nothing constrains. */
 void pose_step(const double *gradient, const double *hessian, int free, double *step);
 
@@ -24,6 +26,8 @@ typedef struct {
     int equidistant;
 } lens_t;
 
+/* The rays (count, 3) at which `view_render` would look these points up. */
+void view_rays(const double *pose, const double *points, int count, double *rays);
 /* Lays `frame` on the ground at `heights`, whose first pixel is at `west` and `north`. */
 void view_render(image_t frame, const lens_t *lens, const double *pose, double west, double north,
                  double pixel, image_t heights, float most_run, float *view);
@@ -45,26 +49,12 @@ void blocks_pack(const float *channels, int width, int height, uint32_t *packed)
  * Returns the highest, as a share of the block's own variance. */
 float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
                        int x, int y, float *scores);
+/* Z-scores from SHIFTS rows of distances, each `stride` apart. 0 where `valid` is 0. */
+void blocks_of_volume(const uint8_t *distances, const uint8_t *valid, int stride, float *scores);
 /* Turns scores to odds less 1, in place. */
 void blocks_odds(float *scores, float gain, float unchanged);
 /* The gradient (2) and Hessian (2, 2) of a block's cost, in slacks. Returns its odds less 1. */
 double blocks_derivatives(const float *odds, float east, float north, float slack, double *gradient,
                    double *hessian);
-
-/* offsets.c. For the block at (x, y): its correlation, drive (2) and crossed slopes (2, 2). */
-void offsets_measure(const float *seen, const float *mapped, int width, int height, int x, int y,
-                     double *measures);
-
-/* groups.c. Complex numbers are split, so that their loops vectorise. */
-typedef struct {
-    const float *seen_x, *seen_y, *mapped_x, *mapped_y, *proposal_x, *proposal_y;
-    int count;
-    float tolerance;
-} matches_t;
-
-/* Marks the matches that fit the `similarity` which takes `pivot` to `image`, to within `share` of
- * their distance from it; if `strict`, they must propose one like it too. Returns how many. */
-int groups_agreeing(const matches_t *matches, const float similarity[2], const float pivot[2],
-                    const float image[2], float share, int strict, uint8_t *marks);
 
 #endif

@@ -13,7 +13,7 @@ void pose_rotation(const double *angles, double map_from_camera[3][3]) {
 
 FOR_EACH_CPU
 void pose_linearise(const double *pose, const double *rays, const double *points, int count,
-                    int free, double *residuals, double *jacobian) {
+                    double *residuals, double *jacobian) {
     double r[3][3];
     pose_rotation(pose + ANGLES, r);
     /* About which yaw, pitch and roll turn the camera. */
@@ -21,18 +21,24 @@ void pose_linearise(const double *pose, const double *rays, const double *points
         {0, 0, -1}, {cos(pose[ANGLES]), -sin(pose[ANGLES]), 0}, {r[0][1], r[1][1], r[2][1]}};
     const double axial = pose[STRETCH], diagonal = pose[STRETCH + 1], *c = pose + RELIEF;
     const double stretch[2][3] = {{1 + axial, diagonal, 0}, {diagonal, 1 - axial, 0}};
+    const double per_focal = exp(-pose[FOCAL]);
 
     for (int i = 0; i < count; i++, rays += 3, points += 3) {
+        /* The division model of the lens: a radius r becomes r / (1 - RADIAL r²). */
+        const double x = rays[0] * per_focal, y = rays[1] * per_focal;
+        const double bulge = (x * x + y * y) / MAX(rays[2], 1e-6);
+        const double z = rays[2] - pose[RADIAL] * bulge, above = points[2] - pose[GROUND];
         double ray[3], on_map[3];
         for (int k = 0; k < 3; k++) {
-            ray[k] = r[k][0] * rays[0] + r[k][1] * rays[1] + r[k][2] * rays[2];
+            ray[k] = r[k][0] * x + r[k][1] * y + r[k][2] * z;
             on_map[k] = points[k] - pose[POSITION + k];
         }
+        on_map[2] += pose[TERRAIN] * above;
         const double drop = MAX(-on_map[2], 1e-3), per_drop = 1 / drop;
         const double e = on_map[0] * per_drop, n = on_map[1] * per_drop;
         const double terms[] = {e * e, e * n, n * n, e * e * e, e * e * n, e * n * n, n * n * n};
         double bend = 0;
-        for (int k = 0; k < PARAMETERS - RELIEF; k++) bend += c[k] * terms[k];
+        for (int k = 0; k < FOCAL - RELIEF; k++) bend += c[k] * terms[k];
         const double up =
             on_map[2] + pose[SLOPE] * on_map[0] + pose[SLOPE + 1] * on_map[1] + drop * bend;
         const double bend_east =
@@ -49,9 +55,10 @@ void pose_linearise(const double *pose, const double *rays, const double *points
         /* A ray above the horizon is held just below it, where its residual is large. */
         const double per_descent = 1 / MIN(ray[2], -1e-3);
 
-        for (int way = 0; way < 2; way++, jacobian += free) {
+        for (int way = 0; way < 2; way++) {
             const double run = ray[way] * per_descent;
             *residuals++ = run * up - stretch[way][0] * on_map[0] - stretch[way][1] * on_map[1];
+            if (!jacobian) continue;
             for (int k = 0; k < 3; k++) {
                 jacobian[POSITION + k] = stretch[way][k] - run * rise[k];
                 jacobian[ANGLES + k] = up * per_descent * (turned[k][way] - run * turned[k][2]);
@@ -60,16 +67,21 @@ void pose_linearise(const double *pose, const double *rays, const double *points
             jacobian[SLOPE + 1] = run * on_map[1];
             jacobian[STRETCH] = way ? on_map[1] : -on_map[0];
             jacobian[STRETCH + 1] = -on_map[1 - way];
-            if (free == PARAMETERS)
-                for (int k = RELIEF; k < PARAMETERS; k++)
-                    jacobian[k] = run * drop * terms[k - RELIEF];
+            for (int k = RELIEF; k < FOCAL; k++) jacobian[k] = run * drop * terms[k - RELIEF];
+            /* Scaling a ray does not move its hit, so both lens terms act along the optical axis. */
+            const double by_depth = up * per_descent * (r[way][2] - run * r[2][2]);
+            jacobian[FOCAL] = by_depth * (z + 2 * pose[RADIAL] * bulge);
+            jacobian[RADIAL] = -by_depth * bulge;
+            jacobian[TERRAIN] = run * rise[2] * above;
+            jacobian += PARAMETERS;
         }
     }
 }
 
-INLINE void accumulate(const double *jacobian, const double *gradients, const double *hessians,
-                       int count, const int free, double *restrict gradient,
-                       double *restrict hessian) {
+FOR_EACH_CPU
+void pose_accumulate(const double *jacobian, const double *gradients, const double *hessians,
+                     int count, double *restrict gradient, double *restrict hessian) {
+    const int free = PARAMETERS;
     for (int i = 0; i < count; i++, jacobian += 2 * free, gradients += 2, hessians += 4) {
         const double *east = jacobian, *north = jacobian + free;
         for (int row = 0; row < free; row++) {
@@ -81,16 +93,6 @@ INLINE void accumulate(const double *jacobian, const double *gradients, const do
         SIMD for (int k = 0; k < free; k++)
             gradient[k] += east[k] * gradients[0] + north[k] * gradients[1];
     }
-}
-
-FOR_EACH_CPU
-void pose_accumulate(const double *jacobian, const double *gradients, const double *hessians,
-                     int count, int free, double *gradient, double *hessian) {
-    /* Constant sizes unroll. */
-    if (free == RELIEF)
-        accumulate(jacobian, gradients, hessians, count, RELIEF, gradient, hessian);
-    else
-        accumulate(jacobian, gradients, hessians, count, PARAMETERS, gradient, hessian);
 }
 
 void pose_step(const double *gradient, const double *hessian, int free, double *step) {

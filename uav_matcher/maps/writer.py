@@ -4,13 +4,21 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from uav_matcher.errors import InputError
-from uav_matcher.maps.build.tiles import BuiltTile
-from uav_matcher.maps.format import APPLICATION_ID, FORMAT_VERSION, HEADER, MODEL, Header, checksum
+from uav_matcher.maps.format import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    HEADER,
+    Blobs,
+    Header,
+    checksum,
+)
 from uav_matcher.maps.grid import Tile
+from uav_matcher.maps.index import Indexer
+from uav_matcher.maps.reader import MapLayers
 
 _TABLES = """
     CREATE TABLE IF NOT EXISTS blobs (layer TEXT, tile_column INTEGER, tile_row INTEGER,
@@ -20,8 +28,16 @@ _TABLES = """
 """
 
 
+@dataclass(frozen=True)
+class BuiltTile:
+    layers: dict[str, bytes]
+    # Of imagery, and of that left out for want of a height.
+    pixels: int = 0
+    unheighted_pixels: int = 0
+
+
 class MapWriter:
-    """`plan` stands for all that the tiles depend on. Those of another plan are thrown away."""
+    """`plan` names all that the tiles depend on. Those of another plan, or none, are dropped."""
 
     def __init__(self, database: sqlite3.Connection, plan: str) -> None:
         self._database, self._plan = database, plan
@@ -30,7 +46,7 @@ class MapWriter:
         database.executescript(
             f"PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; {_TABLES} COMMIT"
         )
-        if not database.execute("SELECT 1 FROM built WHERE plan = ?", [plan]).fetchone():
+        if not (plan and database.execute("SELECT 1 FROM built WHERE plan = ?", [plan]).fetchone()):
             database.executescript(
                 "DELETE FROM blobs; DELETE FROM built; PRAGMA application_id = 0; VACUUM"
             )
@@ -55,10 +71,11 @@ class MapWriter:
             row = (self._plan, *tile, built.pixels, built.unheighted_pixels)
             self._database.execute("INSERT INTO built VALUES (?, ?, ?, ?, ?)", row)
 
-    def finish(self, header: Header, model: bytes) -> None:
+    def finish(self, path: Path, header: Header, indexer: Indexer) -> None:
         """The signature is written last, so the scratch file never passes for a map."""
         with self._database as database:
-            self._put(MODEL, (0, 0), model)
+            for blob in indexer.blobs(lambda: MapLayers(Blobs(path, database), header)):
+                self._put(*blob)
             (count,) = database.execute("SELECT count(*) FROM blobs").fetchone()
             self._put(HEADER, (0, 0), json.dumps({**asdict(header), "blobs": count + 1}).encode())
             database.execute("DROP TABLE built")
@@ -71,14 +88,14 @@ class MapWriter:
 
 
 @contextmanager
-def writing_map(path: Path, plan: str, header: Header, model: bytes) -> Iterator[MapWriter]:
+def writing_map(path: Path, plan: str, header: Header, indexer: Indexer) -> Iterator[MapWriter]:
     """The map takes the place of `path` if the block ends well. Otherwise its tiles are kept."""
     partial, writer = path.with_name(f"{path.name}.partial"), None
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(partial, timeout=0)) as database:
             yield (writer := MapWriter(database, plan))
-            writer.finish(header, model)
+            writer.finish(partial, header, indexer)
         partial.replace(path)
     except sqlite3.Error as error:
         cause = "another build is writing it" if "locked" in str(error) else f"{partial}: {error}"

@@ -1,0 +1,1 @@
+"""The parts of decision.py: its grounds, its trials, and its regression."""
