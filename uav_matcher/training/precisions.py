@@ -98,6 +98,9 @@ def _add_fp16(chain: _Chain, layers: list[_Layer]) -> None:
 def _add_int8(chain: _Chain, layers: list[_Layer]) -> None:
     *hidden, last = layers
     step, zero = np.float32(_PATCH_SPAN / 127), np.uint8(128)
+    if chain.dense:
+        # Before quantising, since JetPack's runtime has this operator for floats only.
+        chain.add("SpaceToDepth", blocksize=2)
     chain.add("QuantizeLinear", step, zero)
     for weights, bias, strides in hidden:
         pads = [1, 1, 1, 1]
@@ -139,9 +142,7 @@ def _add_normalising(chain: _Chain) -> None:
 
 def _add_folding(chain: _Chain, weights: np.ndarray) -> np.ndarray:
     """Make four channels of each 2×2 pixels, since the fast kernels take no fewer."""
-    if chain.dense:
-        chain.add("SpaceToDepth", blocksize=2)
-    else:
+    if not chain.dense:
         half = PATCH_PX // 2
         chain.add("Reshape", np.array([-1, half, 2, half, 2], np.int64))
         chain.add("Transpose", perm=[0, 1, 3, 2, 4])
