@@ -71,7 +71,8 @@ def outcomes_of(every: list[Source], frames: int, number: int, quick: bool) -> C
         if isinstance(outcome, Fix):
             off_m = np.linalg.norm(outcome.position_m - trial.truth.position_m)
             which = f"{trial.kind} frame {counts.total()}"
-            print(f"{every[number].name}: a fix {off_m:.0f} m off, from {which}", flush=True)
+            in_full = f"in full, it is {localizer.locate(trial.frame, trial.prior).status}"
+            print(f"{every[number].name}: a fix {off_m:.0f} m off, from {which}; {in_full}")
     return counts
 
 

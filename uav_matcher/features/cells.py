@@ -11,7 +11,7 @@ REACH_CELLS = 7
 
 def has_data(codes: np.ndarray) -> np.ndarray:
     """Of codes (..., 32). No data is all zeros, which half of a real code cannot be."""
-    words = codes.view(np.uint64)
+    words = np.ascontiguousarray(codes).view(np.uint64)
     return (words[..., 0] | words[..., 1]) != 0
 
 
