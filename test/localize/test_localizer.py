@@ -59,7 +59,9 @@ def test_the_answer_is_the_camera_not_the_ground_it_sees(localizer, flown, angle
     assert_at(fix, (-30, 10, 90), angles_deg)
 
 
-@pytest.mark.parametrize("prior", [Prior(agl_m=100, yaw_deg=140), Prior(agl_m=30), Prior(agl_m=-2)])
+@pytest.mark.parametrize(
+    "prior", [Prior(agl_m=100, yaw_deg=140), Prior(agl_m=30), Prior(agl_m=-2), Prior(agl_m=1e200)]
+)
 def test_a_false_heading_or_height_is_outgrown(localizer, flown, prior):
     fix = localizer.locate(shoot(flown, (0, 60, 100), (20, 0, 0)), prior)
     assert_at(fix, (0, 60, 100), (20, 0, 0))
@@ -105,7 +107,7 @@ def test_a_view_of_a_whole_site_uses_the_coarse_grid(localizer, flown):
     assert fix.position_m == pytest.approx([0, 0, 600], abs=8)
 
 
-def test_a_pose_that_fits_one_band_is_swung_to_the_true_tilt(localizer, flown):
+def test_a_match_of_only_a_part_does_not_end_the_search(localizer, flown):
     frame, prior = shoot(flown, (-30, 10, 90), (130, 50, 0)), Prior(agl_m=140, yaw_deg=130)
     assert_at(localizer.locate(frame, prior), (-30, 10, 90), (130, 50, 0))
 

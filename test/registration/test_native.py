@@ -97,16 +97,15 @@ def test_correlation_equals_opencv_on_every_path():
     seen, mapped = two_dates()
     corners = np.array([(0, 0), (74, 54), (3, 50), (31, 22)])
     padded = np.pad(mapped, [(0,), (10,), (10,)])
-    scores, peaks = kernels.correlate(seen, mapped, corners)
-    for (x, y), found, peak in zip(corners, scores, peaks, strict=True):
+    scores = kernels.correlate(seen, mapped, corners)
+    for (x, y), found in zip(corners, scores, strict=True):
         block = seen[:, y : y + 16, x : x + 16]
         pairs = zip(padded[:, y : y + 36, x : x + 36], block, strict=True)
         expected = sum(cv2.matchTemplate(*pair, cv2.TM_CCOEFF) for pair in pairs)[::-1].T
         expected -= expected.mean()
         np.testing.assert_allclose(found[:, :21], expected, atol=0.2 * expected.std())
-        assert peak == pytest.approx(expected.max() / block.var(axis=(1, 2)).sum() / 256, rel=0.05)
     for path in kernels.correlation_paths():
-        np.testing.assert_array_equal(kernels.correlate(seen, mapped, corners, path)[0], scores)
+        np.testing.assert_array_equal(kernels.correlate(seen, mapped, corners, path), scores)
 
 
 def test_the_arm_paths_give_the_same_scores(tmp_path):
@@ -123,7 +122,7 @@ def test_the_arm_paths_give_the_same_scores(tmp_path):
         images = np.array(two_dates())
         command = [*driver, "0", "90", "70", "5", "50"]
         output = subprocess.check_output(command, input=images.tobytes())
-        expected = kernels.correlate(*images, np.array([(5, 50)]))[0].ravel()
+        expected = kernels.correlate(*images, np.array([(5, 50)])).ravel()
         np.testing.assert_allclose(np.frombuffer(output, np.float32), expected, atol=0.03)
 
 

@@ -27,7 +27,7 @@ cdef extern from "native/native.h" nogil:
     int channels_compute(image_t, float *)
     const char *blocks_path_name(int)
     void blocks_pack(const float *, int, int, uint32_t *)
-    float blocks_correlate(int, const float *, const uint32_t *, int, int, int, int, float *)
+    void blocks_correlate(int, const float *, const uint32_t *, int, int, int, int, float *)
     void blocks_of_volume(const uint8_t *, const uint8_t *, int, float *)
     void blocks_odds(float *, float, float)
     double blocks_derivatives(const float *, float, float, float, double *, double *)
@@ -150,10 +150,7 @@ def correlation_paths():
 
 
 def correlate(seen, mapped, corners, path=None):
-    """Scores [block, east, north] that average 0 in each block, with spare columns of 0 at the end.
-
-    Also each block's peak, as a share of what it would score against itself.
-    """
+    """Scores [block, east, north] that average 0 in each block, and end in spare columns of 0."""
     cdef const int[:, ::1] at = _checked_corners(seen, mapped, corners)
     cdef const float[:, :, ::1] a = seen, b = mapped
     cdef int number = 0 if path is None else correlation_paths().index(path), i
@@ -161,15 +158,14 @@ def correlate(seen, mapped, corners, path=None):
     cdef uint32_t[:, ::1] packed = np.empty(
         (height + 2 * REACH, width + 2 * REACH + SHIFT_LANES - SHIFTS), np.uint32
     )
-    scores, peaks = np.empty((count, SHIFTS, SHIFT_LANES), np.float32), np.empty(count)
+    scores = np.empty((count, SHIFTS, SHIFT_LANES), np.float32)
     cdef float[:, :, ::1] score = scores
-    cdef double[::1] peak = peaks
     with nogil:
         blocks_pack(&b[0, 0, 0], width, height, &packed[0, 0])
         for i in range(count):
-            peak[i] = blocks_correlate(number, &a[0, 0, 0], &packed[0, 0], width, height, at[i, 0],
-                                       at[i, 1], &score[i, 0, 0])
-    return scores, peaks
+            blocks_correlate(number, &a[0, 0, 0], &packed[0, 0], width, height, at[i, 0], at[i, 1],
+                             &score[i, 0, 0])
+    return scores
 
 
 def local_scores(const uint8_t[:, :, ::1] volume, valid, corners):

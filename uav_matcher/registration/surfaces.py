@@ -162,7 +162,7 @@ def correlate_blocks(rectified: RectifiedImage, picture: np.ndarray) -> Surfaces
     whole = cv2.erode(valid.view(np.uint8), block, anchor=(0, 0), borderValue=0)
     if not len(corners := np.argwhere(whole[::stride_px, ::stride_px])[:, ::-1] * stride_px):
         return None
-    scores, _ = kernels.correlate(
+    scores = kernels.correlate(
         kernels.channels(rectified.image), kernels.channels(picture), corners
     )
     spread = np.sqrt(np.einsum("bij,bij->b", scores, scores)) / kernels.SHIFT_COUNT

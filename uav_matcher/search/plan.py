@@ -23,6 +23,8 @@ _TILTS_RAD = [0.7 * np.array([0, math.cos(a), math.sin(a)]) for a in np.arange(6
 _TILT_RUN = 0.5
 # A frame that covers fewer map pixels holds too little to match.
 _SMALLEST_VIEW_PX = 4_000
+# A height above this is a fault of the sensor.
+_HIGHEST_M = 1e6
 # With no height, keypoints are found on a frame of this many pixels, and on others that are this
 # many times as large and as small. A 94° lens over a 0.5 m map covers the first at 95 m.
 _GUESSED_VIEW_PX, _GUESS_STEP = 70_000, 3.0
@@ -103,7 +105,8 @@ def given_pose(prior: Prior, height_m: float, yaw_rad: float = 0) -> Pose:
 def plan(camera: Camera, prior: Prior, header: Header, dense_grid: bool) -> list[Search]:
     """Searches in the order to try them. The later ones distrust the given height and heading."""
     unit_px = Footprint.of(camera, given_pose(prior, 1)).area_m2 / header.pixel_m**2
-    given_m = prior.agl_m if max(prior.agl_m or 0, 0) ** 2 * unit_px > _SMALLEST_VIEW_PX else None
+    usable = math.sqrt(_SMALLEST_VIEW_PX / unit_px) < (prior.agl_m or 0) < _HIGHEST_M
+    given_m = prior.agl_m if usable else None
 
     def guessed(step: int) -> KeypointView:
         height_m = math.sqrt(_GUESSED_VIEW_PX * _GUESS_STEP**step / unit_px)

@@ -122,23 +122,18 @@ void blocks_pack(const float *channels, int width, int height, uint32_t *bytes) 
 }
 
 FOR_EACH_CPU
-float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
-                       int x, int y, float *scores) {
+void blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
+                      int x, int y, float *scores) {
     const size_t area = (size_t)width * height;
     block_t block;
-    float means[CHANNELS], variance = 0;
+    float means[CHANNELS];
     seen += (size_t)y * width + x;
     for (int k = 0; k < CHANNELS; k++) {
-        float columns[BLOCK] = {0}, squares[BLOCK] = {0}, sum = 0;
+        float columns[BLOCK] = {0}, sum = 0;
         for (int row = 0; row < BLOCK; row++)
-            SIMD for (int i = 0; i < BLOCK; i++) {
-                const float value = seen[k * area + row * width + i];
-                columns[i] += value, squares[i] += value * value;
-            }
-        SIMD_SUM(sum, variance) for (int i = 0; i < BLOCK; i++)
-            sum += columns[i], variance += squares[i];
+            SIMD for (int i = 0; i < BLOCK; i++) columns[i] += seen[k * area + row * width + i];
+        SIMD_SUM(sum) for (int i = 0; i < BLOCK; i++) sum += columns[i];
         means[k] = sum / (BLOCK * BLOCK);
-        variance -= sum * means[k];
     }
     for (int row = 0; row < BLOCK; row++)
         SIMD for (int i = 0; i < BLOCK; i++)
@@ -149,12 +144,8 @@ float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int 
     nth_path(path).multiply(&block);
 
     int64_t total = 0;
-    int32_t highest = INT32_MIN;
     for (int down = 0; down < SHIFTS; down++)
-        for (int across = 0; across < SHIFTS; across++) {
-            total += block.sums[down][across];
-            highest = MAX(highest, block.sums[down][across]);
-        }
+        for (int across = 0; across < SHIFTS; across++) total += block.sums[down][across];
     const float mean = (float)total / (SHIFTS * SHIFTS);
     const float per_level = 1 / (SEEN_LEVELS * MAPPED_LEVELS);
     memset(scores, 0, SHIFTS * SHIFT_LANES * sizeof *scores);
@@ -162,7 +153,6 @@ float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int 
         for (int north = 0; north < SHIFTS; north++)
             scores[east * SHIFT_LANES + north] =
                 ((float)block.sums[SHIFTS - 1 - north][east] - mean) * per_level;
-    return ((float)highest - mean) * per_level / MAX(variance, 1e-3f);
 }
 
 FOR_EACH_CPU

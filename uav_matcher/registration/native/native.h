@@ -45,10 +45,9 @@ int channels_compute(image_t image, float *channels);
 const char *blocks_path_name(int n);
 /* The map's channels as bytes, in (height + 2 REACH, width + 2 REACH + SHIFT_LANES - SHIFTS). */
 void blocks_pack(const float *channels, int width, int height, uint32_t *packed);
-/* The covariance of the block at (x, y) in `seen` with `mapped` at every shift, less its mean.
- * Returns the highest, as a share of the block's own variance. */
-float blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
-                       int x, int y, float *scores);
+/* The covariance of the block at (x, y) in `seen` with `mapped` at every shift, less its mean. */
+void blocks_correlate(int path, const float *seen, const uint32_t *mapped, int width, int height,
+                      int x, int y, float *scores);
 /* Z-scores from SHIFTS rows of distances, each `stride` apart. 0 where `valid` is 0. */
 void blocks_of_volume(const uint8_t *distances, const uint8_t *valid, int stride, float *scores);
 /* Turns scores to odds less 1, in place. */
