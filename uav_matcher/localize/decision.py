@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from uav_matcher.config import LocalizeSettings
 from uav_matcher.features.detect import detect
@@ -18,7 +19,7 @@ from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
 from uav_matcher.registration.pyramid import FramePyramid
-from uav_matcher.registration.solver import mean_and_scatter, softmax
+from uav_matcher.registration.solver import mean_and_scatter
 from uav_matcher.search.hypothesis import RIVAL_SHARE
 from uav_matcher.search.plan import Area
 
@@ -52,7 +53,7 @@ class _Place:
     @cached_property
     def belief(self) -> Belief:
         """Over every pose that fits here, and every component of each one's prior."""
-        fits, weights = [c.registration for c in self.candidates], softmax(np.array(self.log_odds))
+        fits, weights = [c.registration for c in self.candidates], softmax(self.log_odds)
         poses = [fit.posterior.moments for fit in fits]
         means, covariances = (np.array(part) for part in zip(*poses, strict=True))
         means[:, 3] = np.unwrap(means[:, 3])

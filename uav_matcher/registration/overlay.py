@@ -6,7 +6,7 @@ import numpy as np
 
 from uav_matcher.features.cells import CELL_PX
 from uav_matcher.maps.format import CODE_LAYERS
-from uav_matcher.maps.grid import Window
+from uav_matcher.maps.grid import Window, coarsening
 from uav_matcher.maps.reader import MapLayers
 from uav_matcher.registration.pose import Pose
 from uav_matcher.registration.pyramid import FramePyramid
@@ -17,7 +17,7 @@ LARGEST_VIEW_PX = 80_000
 
 
 def level_for(area_m2: float, pixel_m: float) -> int:
-    return max(math.ceil(math.log(max(area_m2 / pixel_m**2 / LARGEST_VIEW_PX, 1), 4)), 0)
+    return coarsening(math.sqrt(area_m2 / pixel_m**2 / LARGEST_VIEW_PX)).bit_length() - 1
 
 
 def overlay(frame: FramePyramid, layers: MapLayers, pose: Pose) -> RectifiedImage | None:
@@ -25,9 +25,9 @@ def overlay(frame: FramePyramid, layers: MapLayers, pose: Pose) -> RectifiedImag
     if not (np.isfinite(pose.parameters).all() and pose.height_m > 0 and looks_down(pose)):
         return None
     footprint, pixel_m = Footprint.of(frame.camera, pose), layers.header.pixel_m
-    if not footprint.area_m2 > 0 or (level := level_for(footprint.area_m2, pixel_m)) >= len(
-        CODE_LAYERS
-    ):
+    if not footprint.area_m2 > 0:
+        return None
+    if (level := level_for(footprint.area_m2, pixel_m)) >= len(CODE_LAYERS):
         return None
     window = Window.covering(footprint.bounds_m, pixel_m * 2**level * CELL_PX).split(CELL_PX)
     return rectify(frame, pose, window, layers.terrain_m(window))

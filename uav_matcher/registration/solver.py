@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from uav_matcher.geometry.rotations import camera_angles
 from uav_matcher.registration import kernels
@@ -75,11 +76,6 @@ class Posterior:
         return mean, scatter + np.tensordot(
             np.bincount(self.kinds, self.weights), self.covariances, 1
         )
-
-
-def softmax(logs: np.ndarray) -> np.ndarray:
-    weights = np.exp(logs - logs.max())
-    return weights / weights.sum()
 
 
 def mean_and_scatter(weights: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ from uav_matcher.registration.rectify import rectify_level
 from uav_matcher.registration.surfaces import Cells
 from uav_matcher.search import kernels
 from uav_matcher.search.hypothesis import RIVAL_SHARE, Hypothesis
-from uav_matcher.search.plan import Area, View
+from uav_matcher.search.plan import YAW_REACH_RAD, Area, View
 
 # More cells would mostly repeat their neighbours' votes.
 _QUERY_CELLS = 100
@@ -89,7 +89,7 @@ def _warps(view: View, rays: np.ndarray, cell_m: float) -> _Warps:
         count = math.ceil(2 * reach / _WARP_STEP)
         return (np.arange(count) - (count - 1) / 2) * 2 * reach / count
 
-    angles_rad = view.pose.angles_rad + np.outer(steps(view.yaw_reach_rad), (1, 0, 0))
+    angles_rad = view.pose.angles_rad + np.outer(steps(YAW_REACH_RAD), (1, 0, 0))
     runs = ground_runs(rays @ maps_from_cameras(angles_rad).transpose(0, 2, 1)).clip(-4, 4)
     heights = view.pose.height_m / cell_m * np.exp(steps(view.log_height_reach))
     places = (heights[:, None, None, None] * runs).reshape(-1, len(rays), 2)

@@ -17,6 +17,7 @@ from uav_matcher.registration.rectify import Footprint, RectifiedImage, rectify_
 
 # What one pass of the network tolerates, either way: in log height, and in heading.
 _HEIGHT_REACH, _HEADINGS = 0.3, 12
+YAW_REACH_RAD = math.pi / _HEADINGS
 # Where a level view does not match and no pitch is given: 40° off, in each of six directions.
 _TILTS_RAD = [0.7 * np.array([0, math.cos(a), math.sin(a)]) for a in np.arange(6) * math.pi / 3]
 # An unknown tilt moves the view by up to this many heights before it needs a search of its own.
@@ -78,7 +79,6 @@ class View:
     pose: Pose
     levels: range
     log_height_reach: float
-    yaw_reach_rad: float = math.pi / _HEADINGS
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,12 @@ def plan(camera: Camera, prior: Prior, header: Header, dense_grid: bool) -> list
 
     def dense(poses: list[Pose]) -> list[View]:
         """At a height of 1 m. Unless the height is given, every height is searched."""
+        if not (dense_grid and poses):
+            return []
         views = [view for pose in poses for view in _views(camera, pose, given_m, header.pixel_m)]
         cells = Area.of(prior, header).size_m2(given_m or 0) / (header.pixel_m * CELL_PX) ** 2
         positions = sum(cells / 4**level for view in views for level in view.levels)
-        return views if dense_grid and positions < _MOST_POSITIONS else []
+        return views if positions < _MOST_POSITIONS else []
 
     first, *others = guessed(0), guessed(1), guessed(-1)
     if given_m:
