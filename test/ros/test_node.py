@@ -3,7 +3,9 @@
 import itertools
 import math
 import subprocess
+import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import cv2
 import pytest
@@ -19,6 +21,8 @@ from sensor_msgs.msg import CompressedImage, Image, NavSatFix, NavSatStatus
 from peers import assert_at_origin, node_command, raw, running
 from support import CAMERA, ORIGIN
 from uav_matcher.config import AircraftSettings, NodeSettings, Settings
+
+TESTS = Path(__file__).parents[1]
 
 
 def test_the_node_names_what_it_lacks_fixes_and_outlives_bad_frames(peer, site_map, picture, film):
@@ -136,11 +140,30 @@ def test_a_bad_parameter_is_one_line(site_map, parameter, cause):
     assert "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("qos", [1, qos_profile_sensor_data], ids=["reliable", "best_effort"])
-def test_1080p_colour_with_a_calibration_file(peer, site_map, picture, tmp_path, qos):
+@pytest.fixture
+def node_for_1080p(site_map, picture, tmp_path):
+    """A node with a calibration file, and a colour picture for it."""
     CAMERA.save(tmp_path / "camera.yaml")
-    colour = cv2.cvtColor(cv2.resize(picture, (1920, 1080)), cv2.COLOR_GRAY2BGR)
     with running(*node_command(site_map, "-p", f"camera:={tmp_path / 'camera.yaml'}")):
-        assert_at_origin(
-            peer.answer(peer.node.create_publisher(Image, "image", qos), raw(colour), 1)
-        )
+        yield cv2.cvtColor(cv2.resize(picture, (1920, 1080)), cv2.COLOR_GRAY2BGR)
+
+
+def test_1080p_colour_from_a_reliable_camera(peer, node_for_1080p):
+    images = peer.node.create_publisher(Image, "image", 1)
+    assert_at_origin(peer.answer(images, raw(node_for_1080p), 1))
+
+
+def test_1080p_colour_from_a_best_effort_camera_with_the_shipped_profile(
+    peer, node_for_1080p, tmp_path
+):
+    def positions():
+        return [fix for fix in peer.heard[NavSatFix] if fix.status.status >= 0]
+
+    # Without the profile, Fast DDS may lose every frame. A process reads it only at its start.
+    cv2.imwrite(str(tmp_path / "a.png"), node_for_1080p)
+    profile = f"FASTRTPS_DEFAULT_PROFILES_FILE={TESTS.parent / 'config/fastdds_large_frames.xml'}"
+    with running(
+        "env", profile, sys.executable, TESTS / "best_effort_camera.py", tmp_path / "a.png"
+    ):
+        peer.until(positions)
+    assert_at_origin(positions()[0])
