@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from uav_matcher.localize.localizer import Localizer as Localizer
     from uav_matcher.maps.build.area import Area as Area
     from uav_matcher.maps.build.builder import build_map as build_map
-    from uav_matcher.navigation.agreement import Agreement as Agreement
+    from uav_matcher.navigation.tracker import Agreement as Agreement
     from uav_matcher.navigation.tracker import Tracker as Tracker
     from uav_matcher.records import Fix as Fix
     from uav_matcher.records import Frame as Frame
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the node never imports what only the ground needs.
 _HOMES = {
-    "Agreement": "navigation.agreement",
+    "Agreement": "navigation.tracker",
     "Area": "maps.build.area",
     "Camera": "geometry.camera",
     "FieldOfView": "geometry.camera",

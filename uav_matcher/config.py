@@ -149,6 +149,11 @@ class TrackerSettings(_Section):
     start_lat: float = _number(0.0, -90, 90, "Where to look first.")
     start_lon: float = _number(0.0, -180, 360, "Where to look first.")
     start_radius_m: float = _number(300.0, 1, 4e7, "Around a start position from any source.")
+    takeoff_lat: float = _number(0.0, -90, 90, "Where the aircraft stands at the first frame.")
+    takeoff_lon: float = _number(0.0, -180, 360, "Where the aircraft stands at the first frame.")
+    max_sigma_m: float = _number(
+        100.0, 1, 10_000, "Between map fixes, positions end when sigma has grown to this."
+    )
 
 
 @dataclass(frozen=True)

@@ -148,6 +148,7 @@ class Reason(str, Enum):
     CONTRADICTS_PRIOR = "contradicts_prior"
     UNCERTAIN = "uncertain"
     FROZEN = "frozen"
+    OBSCURED = "obscured"
     UNCONFIRMED = "unconfirmed"
     LOST = "lost"
     FAILED = "failed"

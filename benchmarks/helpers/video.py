@@ -9,7 +9,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from uav_matcher.navigation.flow import Picture, follow
+from uav_matcher.navigation.flow.links import Keyframe, follow
+from uav_matcher.navigation.flow.picture import Picture
 
 from helpers.sites import Sites
 
@@ -22,7 +23,7 @@ class Video:
         self.camera = frames[0].camera
         self.images = [frame.image for frame in frames]
         pictures = [Picture.of(frame) for frame in frames]
-        links = [follow(*pair, np.eye(3)) for pair in pairwise(pictures)]
+        links = [follow(Keyframe.of(a), b, np.eye(3)) for a, b in pairwise(pictures)]
         self.steps = [link.homography for link in links]
         self.to_small = np.diag([pictures[0].camera.width_px / frames[0].camera.width_px] * 2 + [1])
         self.to_large = np.diag([SIZE_PX[0] / pictures[0].camera.width_px] * 2 + [1])

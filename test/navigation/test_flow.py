@@ -8,7 +8,7 @@ from support import CAMERA, shoot
 from uav_matcher import Frame
 from uav_matcher.geometry.rotations import map_from_camera
 from uav_matcher.localize.belief import Belief
-from uav_matcher.navigation.flow import Correspondences, Picture, follow
+from uav_matcher.navigation.flow.links import Correspondences, Picture, follow
 from uav_matcher.navigation.motion import Motion
 from uav_matcher.navigation.propagate import propagate
 from uav_matcher.simulation.landscape import smooth_noise

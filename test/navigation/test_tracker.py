@@ -7,7 +7,6 @@ import pytest
 from support import CAMERA, ORIGIN, Film, circling, landscape, shoot
 from uav_matcher import Fix, Frame, Localizer, Prior, Reason, Settings, State, Tracker, build_map
 from uav_matcher.config import LocalizeSettings, TrackerSettings
-from uav_matcher.localize.belief import Belief
 from uav_matcher.navigation.navigator import Navigator
 
 KNOWN = Prior(agl_m=90, yaw_deg=0)

@@ -5,20 +5,31 @@ import math
 import numpy as np
 
 from uav_matcher.config import AircraftSettings
-from uav_matcher.geometry.rotations import about_up, map_from_camera
+from uav_matcher.geometry.rotations import about_up, camera_angles, maps_from_cameras
 
 # A gimbal looks along its own forward axis.
 GIMBAL_FROM_CAMERA = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+_BODY_FROM_MAP = about_up(-math.pi / 2)
 
 
 def body_from_camera(settings: AircraftSettings) -> np.ndarray:
     angles_deg = settings.mount_yaw_deg, settings.mount_pitch_deg, settings.mount_roll_deg
-    return body_from_mount(*angles_deg)
+    return body_from_mount(np.radians(angles_deg))
 
 
-def body_from_mount(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
+def body_from_mount(angles_rad: np.ndarray) -> np.ndarray:
     """The angles are the camera's attitude while the aircraft is level and faces north."""
-    return about_up(-math.pi / 2) @ map_from_camera(*np.radians([yaw_deg, pitch_deg, roll_deg]))
+    return _BODY_FROM_MAP @ maps_from_cameras(angles_rad)
+
+
+def mount_angles(body_from_camera: np.ndarray) -> np.ndarray:
+    """The inverse of `body_from_mount`."""
+    return camera_angles(_BODY_FROM_MAP.T @ body_from_camera)
+
+
+def as_airframe(world_from_camera: np.ndarray) -> np.ndarray:
+    """The attitude of an airframe that would hold this camera on a mount with no angles."""
+    return world_from_camera @ body_from_mount(np.zeros(3)).T
 
 
 def lever_arm_m(settings: AircraftSettings) -> tuple[float, float, float]:

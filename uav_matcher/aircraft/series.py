@@ -37,6 +37,14 @@ class Series:
             self._times_s.append(time_s)
             self._values.append(value)
 
+    def nearest(self, time_s: float) -> tuple[float, Any] | None:
+        """A reading as it came, and its time."""
+        with self._lock:
+            after = bisect.bisect(self._times_s, time_s)
+            around = slice(max(after - 1, 0), after + 1)
+            readings = list(zip(self._times_s[around], self._values[around], strict=True))
+        return min(readings, key=lambda reading: abs(reading[0] - time_s), default=None)
+
     def at(self, time_s: float, within_s: float, hold_s: float | None = None) -> Any:
         """Between the readings either side, if each is `within_s`; else the nearest; else None.
 

@@ -1,11 +1,18 @@
 """Attitude and height readings, to the `Prior` of a frame at its capture time."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.constants import g
 
-from uav_matcher.aircraft.mounting import GIMBAL_FROM_CAMERA, body_from_camera, levelled
+from uav_matcher.aircraft.mounting import (
+    GIMBAL_FROM_CAMERA,
+    as_airframe,
+    body_from_camera,
+    levelled,
+)
 from uav_matcher.aircraft.series import Series
 from uav_matcher.config import AircraftSettings
 from uav_matcher.geometry.rotations import between_rotations, camera_angles, from_quaternion
@@ -21,6 +28,14 @@ def stamp_s(message: Any, arrival_s: float) -> float:
     return (stamp and stamp.sec + 1e-9 * stamp.nanosec) or arrival_s
 
 
+@dataclass(frozen=True)
+class Height:
+    """Above the take-off point if it `is_barometric`, or else above the ground. None is unknown."""
+
+    read_m: float
+    is_barometric: bool | None
+
+
 class Telemetry:
     """Rotations are into east, north and up, with true north."""
 
@@ -29,6 +44,8 @@ class Telemetry:
         self.body, self.gimbal = Series(between_rotations), Series(between_rotations)
         # Along the body's down axis, and above the take-off point.
         self.range_m, self.relative_altitude_m = Series(), Series()
+        # The accelerometer, less gravity, integrated twice and once (2, 3) from any start.
+        self.inertial = Series()
         self._unusable_imu = False
 
     def take(self, role: str, message: Any, time_s: float) -> None:
@@ -38,6 +55,8 @@ class Telemetry:
             self._unusable_imu = rotation is None or message.orientation_covariance[0] == -1
             if not self._unusable_imu:
                 self.body.add(time_s, rotation)
+                force = message.linear_acceleration
+                self.accelerate(time_s, np.array([force.x, force.y, force.z]))
         elif role == "gimbal":
             if (rotation := _rotation(message.quaternion)) is not None:
                 self.gimbal.add(time_s, rotation)
@@ -47,8 +66,34 @@ class Telemetry:
         elif math.isfinite(message.data):
             self.relative_altitude_m.add(time_s, float(message.data))
 
+    def accelerate(self, time_s: float, force_m_s2: np.ndarray) -> None:
+        """An accelerometer's reading, in the body's axes. Drivers with none send zeros."""
+        if not 0 < np.linalg.norm(force_m_s2) < math.inf or (body := self.attitude(time_s)) is None:
+            return
+        last_s, (way_m, m_s) = self.inertial.nearest(time_s) or (time_s, np.zeros((2, 3)))
+        elapsed_s = min(time_s - last_s, _TILT_S)
+        gained_m_s = (body @ force_m_s2 - (0, 0, g)) * elapsed_s
+        self.inertial.add(
+            time_s, np.array([way_m + (m_s + gained_m_s / 2) * elapsed_s, m_s + gained_m_s])
+        )
+
     def attitude(self, time_s: float) -> np.ndarray | None:
         return self.body.at(time_s, _HEADING_S)
+
+    def carrier(self, time_s: float) -> tuple[float, np.ndarray] | None:
+        """The nearest attitude of what holds the camera, and its time. A gimbal counts as an
+        airframe with a camera that looks straight down."""
+        if self._mount != "gimbal":
+            return self.body.nearest(time_s)
+        reading = self.gimbal.nearest(time_s)
+        return reading and (reading[0], as_airframe(reading[1] @ GIMBAL_FROM_CAMERA))
+
+    def height(self, time_s: float) -> Height | None:
+        if (range_m := self.range_m.at(time_s, _HEIGHT_S)) is not None:
+            body = self.attitude(time_s)
+            return Height(range_m if body is None else range_m * float(body[2, 2]), False)
+        altitude_m = self.relative_altitude_m.at(time_s, _HEIGHT_S)
+        return None if altitude_m is None else Height(altitude_m, True)
 
     def prior(self, time_s: float) -> Prior:
         yaw_deg = pitch_deg = roll_deg = None
@@ -56,7 +101,8 @@ class Telemetry:
             yaw_deg = math.degrees(camera_angles(rough)[0])
         if self._mount != "unknown" and (exact := self._camera(time_s, _TILT_S)) is not None:
             yaw_deg, pitch_deg, roll_deg = map(math.degrees, camera_angles(exact))
-        agl_m = self._height_m(time_s)
+        height = self.height(time_s)
+        agl_m = height.read_m if height and height.read_m > 0 else None
         return Prior(agl_m=agl_m, yaw_deg=yaw_deg, pitch_deg=pitch_deg, roll_deg=roll_deg)
 
     def problems(self, time_s: float) -> list[str]:
@@ -78,13 +124,6 @@ class Telemetry:
         if (body := self.body.at(time_s, within_s)) is None:
             return None
         return (body if self._mount == "fixed" else levelled(body)) @ self._body_from_camera
-
-    def _height_m(self, time_s: float) -> float | None:
-        if (height_m := self.range_m.at(time_s, _HEIGHT_S)) is None:
-            height_m = self.relative_altitude_m.at(time_s, _HEIGHT_S)
-        elif (body := self.attitude(time_s)) is not None:
-            height_m *= float(body[2, 2])
-        return height_m if height_m and height_m > 0 else None
 
 
 def position_from(fix: Any) -> tuple[float, float] | None:

@@ -25,10 +25,11 @@ _SILENT_S, _RETRY_S = 3.0, 0.5
 _WANTED_HZ = {
     mavlink.MAVLINK_MSG_ID_ATTITUDE: 20,
     mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 4,
+    mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: 2,
     mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS: 20,
     mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR: 4,
 }
-_ALWAYS_WANTED = list(_WANTED_HZ)[:2]
+_ALWAYS_WANTED = list(_WANTED_HZ)[:3]
 # A stream is left alone from this share of its wanted rate, so that a faster one is never slowed.
 _FAST_ENOUGH = 0.7
 

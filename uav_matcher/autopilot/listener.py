@@ -14,6 +14,8 @@ from uav_matcher.autopilot.origin import Origin
 from uav_matcher.geometry.rotations import about_up, from_quaternion
 
 _CLOCK_WINDOW_S, _REBOOT_S = 10.0, 1.0
+# A fix that can mark the take-off: its accuracy and HDOP, and the aircraft's height and speed.
+_GOOD_FIX_M, _GOOD_HDOP, _STANDING_M, _STANDING_M_S = 3.0, 2.0, 2.0, 1.0
 
 
 class BootClock:
@@ -38,13 +40,18 @@ class BootClock:
 
 
 class Listener:
-    """`position` may be an echo of ours, so it serves only as a place to start looking."""
+    """`position` may be an echo of ours, so it serves only as a place to start looking.
+
+    `standing_at` is the receiver's last good fix on the ground, until the aircraft leaves it.
+    """
 
     def __init__(self, telemetry: Telemetry) -> None:
         self._telemetry = telemetry
         self._clocks: dict[int, BootClock] = defaultdict(BootClock)
         self.make: int | None = None
         self.position: tuple[float, float] | None = None
+        self.standing_at: tuple[float, float] | None = None
+        self._is_standing = False
         self.origin: Origin | None = None
 
     def take(self, message: Any, now_s: float) -> None:
@@ -58,6 +65,11 @@ class Listener:
         elif kind == "GPS_GLOBAL_ORIGIN":
             if place := _place(message.latitude, message.longitude):
                 self.origin = Origin(*place, message.altitude / 1000)
+        elif kind == "GPS_RAW_INT":
+            # An accuracy of 0 is none given.
+            is_good = message.fix_type >= 3 and message.h_acc <= 1000 * _GOOD_FIX_M
+            if is_good and self._is_standing and message.eph <= 100 * _GOOD_HDOP:
+                self.standing_at = _place(message.lat, message.lon)
         elif kind in ("ATTITUDE", "GLOBAL_POSITION_INT", "DISTANCE_SENSOR"):
             self._reading(
                 kind, message, self._clocks[component].time_s(message.time_boot_ms, now_s)
@@ -71,6 +83,9 @@ class Listener:
         elif kind == "GLOBAL_POSITION_INT":
             self._telemetry.relative_altitude_m.add(time_s, message.relative_alt / 1000)
             self.position = _place(message.lat, message.lon)
+            is_still = math.hypot(message.vx, message.vy, message.vz) < 100 * _STANDING_M_S
+            self._is_standing = is_still and abs(message.relative_alt) < 1000 * _STANDING_M
+            self.standing_at = self.standing_at if self._is_standing else None
         elif (
             message.orientation == mavlink.MAV_SENSOR_ROTATION_PITCH_270
             and message.min_distance < message.current_distance < message.max_distance

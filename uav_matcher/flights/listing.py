@@ -5,9 +5,10 @@ import io
 import logging
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from uav_matcher.aircraft.telemetry import Telemetry
 from uav_matcher.errors import InputError
 from uav_matcher.files import parse_number, read_text
 from uav_matcher.records import Prior
@@ -40,6 +41,8 @@ class Entry:
     time_s: float | None
     prior: Prior
     truth: tuple[float, float] | None
+    # Of a bag: its sensors, which have been read to a little past this frame.
+    telemetry: Telemetry | None = field(default=None, compare=False)
 
 
 def read_listing(path: Path | str) -> list[Entry]:

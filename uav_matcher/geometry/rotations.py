@@ -28,7 +28,7 @@ def camera_angles(rotation: np.ndarray) -> np.ndarray:
     """Yaw, pitch and roll in radians: the inverse of `map_from_camera`, for a pitch within ±90°."""
     # A fit that has diverged must end in a refusal, and not in SciPy's exception.
     if not np.isfinite(rotation).all():
-        return np.full(3, np.nan)
+        return np.full(rotation.shape[:-1], np.nan)
     return Rotation.from_matrix(_MAP_FROM_NADIR @ rotation).as_euler(_YAW_PITCH_ROLL)
 
 

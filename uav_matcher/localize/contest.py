@@ -31,6 +31,8 @@ class Contest:
     """For one frame."""
 
     prior: PosePrior
+    # As in a `Registration`.
+    guide: PosePrior
     area: Area
     layers: MapLayers
     dense_network: DenseHardNet
@@ -49,7 +51,7 @@ class Contest:
 
     def enter(self, image: FramePyramid, hypotheses: list[Hypothesis]) -> None:
         """Of one search."""
-        registrar = Registrar(image, self.prior, self.layers, self.dense_network)
+        registrar = Registrar(image, self.prior, self.layers, self.dense_network, self.guide)
         best = sorted(hypotheses, key=attrgetter("score"), reverse=True)
         best = [h for h in best if h.score > RIVAL_SHARE * best[0].score]
         inside = [h for h in best if self.area.holds(h.pose.position_m, h.pose.height_m / 4)]

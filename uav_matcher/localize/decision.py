@@ -18,6 +18,7 @@ from uav_matcher.localize.likelihood import LEAST_LOG_ODDS, LEAST_PROBABILITY, C
 from uav_matcher.maps.format import Header
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
+from uav_matcher.registration.pose import Pose
 from uav_matcher.registration.pyramid import FramePyramid
 from uav_matcher.registration.solver import mean_and_scatter
 from uav_matcher.search.hypothesis import RIVAL_SHARE
@@ -29,7 +30,7 @@ _MOST_LOG_ODDS = 15.0
 # Against a place outside the prior's circle: enough to choose between equals, and no more.
 _OUTSIDE_LOG_ODDS = 9.0
 # By default a fix's sigma may be this share of its height, and any sigma may be this many metres.
-_SIGMA_PER_HEIGHT, _LEAST_LIMIT_M = 0.25, 10.0
+SIGMA_PER_HEIGHT, _LEAST_LIMIT_M = 0.25, 10.0
 # A frame has no texture if, at this width, it has fewer keypoints.
 _SMALL_PX, _FEWEST_KEYPOINTS = 320, 10
 
@@ -44,22 +45,48 @@ def in_circle(position_m: np.ndarray, sigma_m: float, prior: Prior, header: Head
 
 
 @dataclass(frozen=True)
-class _Place:
+class Place:
     """Candidates that lay the frame on the same ground, best first, and their scaled log odds."""
 
     candidates: list[Candidate]
     log_odds: list[float]
 
     @cached_property
-    def belief(self) -> Belief:
-        """Over every pose that fits here, and every component of each one's prior."""
+    def moments(self) -> tuple[Pose, np.ndarray]:
+        """The mean and covariance over every pose that fits here, and each one's prior."""
         fits, weights = [c.registration for c in self.candidates], softmax(self.log_odds)
         poses = [fit.posterior.moments for fit in fits]
         means, covariances = (np.array(part) for part in zip(*poses, strict=True))
         means[:, 3] = np.unwrap(means[:, 3])
         mean, scatter = mean_and_scatter(weights, means)
         covariance = scatter + np.tensordot(weights, covariances, 1)
-        return Belief.at(fits[0].pose.with_parameters(mean), covariance)
+        return fits[0].pose.with_parameters(mean), covariance
+
+    @cached_property
+    def belief(self) -> Belief:
+        return Belief.at(*self.moments)
+
+
+def weighed_places(
+    candidates: list[Candidate], prior: Prior, header: Header
+) -> list[tuple[Place, float, bool]]:
+    """Each place, its probability against the others and against none of them, and whether it is
+    in the prior's circle. The most probable is first."""
+    possible = [c for c in candidates if c.log_odds > -LEAST_LOG_ODDS]
+    places = _places([c for c in possible if not c.registration.is_mirrored])
+    inside = [in_circle(p.belief.position_m, p.belief.sigma_m, prior, header) for p in places]
+    log_odds = [
+        p.log_odds[0] - _OUTSIDE_LOG_ODDS * (not i) for p, i in zip(places, inside, strict=True)
+    ]
+    weighed = zip(places, softmax([*log_odds, 0]).tolist(), inside, strict=False)
+    return sorted(weighed, key=lambda place: -place[1])
+
+
+def as_fix(place: Place, frame: Frame, reference: ReferenceMap) -> Fix:
+    best, camera = place.candidates[0], frame.camera.resized(*frame.image.shape[::-1])
+    rays = best.registration.cells.rays[best.inliers]
+    fix = place.belief.as_fix(reference, camera, rays, best.method)
+    return replace(fix, warnings=fitted_faults(best.registration, frame.camera))
 
 
 def decide(
@@ -78,49 +105,38 @@ def decide(
 
     odds = f"log odds of {strongest.log_odds:.1f}; a fix needs {LEAST_LOG_ODDS:.1f}"
     no_match = Refusal(Reason.NO_MATCH, f"the best place has {odds}", strongest.log_odds)
-    possible = [c for c in candidates if c.log_odds > -LEAST_LOG_ODDS]
-    if not (places := _places([c for c in possible if not c.registration.is_mirrored])):
+    if not (places := weighed_places(candidates, prior, header)):
         return no_match
-
-    # Each place's probability, against the others and against none of them.
-    inside = [in_circle(p.belief.position_m, p.belief.sigma_m, prior, header) for p in places]
-    log_odds = np.array([place.log_odds[0] for place in places])
-    *chances, _ = softmax(np.r_[log_odds - _OUTSIDE_LOG_ODDS * ~np.array(inside), 0])
-    first, *others = order = np.argsort(chances)[::-1]
-    hypotheses = tuple(places[n].belief.weighted(reference, chances[n]) for n in order)
+    hypotheses = tuple(place.belief.weighted(reference, p) for place, p, _ in places)
 
     def refusal(reason: Reason, detail: str) -> Refusal:
         return Refusal(reason, detail, strongest.log_odds, hypotheses)
 
     if not strongest.is_match:
         return replace(no_match, hypotheses=hypotheses)
-    belief, best = places[first].belief, places[first].candidates[0]
-    if not (inside[first] and best.is_match):
+    (place, probability, inside), *others = places
+    belief = place.belief
+    if not (inside and place.candidates[0].is_match):
         return refusal(Reason.CONTRADICTS_PRIOR, "the frame matches outside the prior's circle")
-    if others and chances[first] < LEAST_PROBABILITY:
-        apart_m = math.dist(belief.position_m[:2], places[others[0]].belief.position_m[:2])
+    if others and probability < LEAST_PROBABILITY:
+        apart_m = math.dist(belief.position_m[:2], others[0][0].belief.position_m[:2])
         return refusal(Reason.AMBIGUOUS, f"two places {apart_m:.0f} m apart both fit")
-    limit_m = sigma_limit_m(header, settings, _SIGMA_PER_HEIGHT * belief.height_m)
+    limit_m = sigma_limit_m(header, settings, SIGMA_PER_HEIGHT * belief.height_m)
     if not belief.sigma_m <= limit_m:
         return refusal(
             Reason.UNCERTAIN, f"sigma would be {belief.sigma_m:.1f} m, over {limit_m:.3g} m"
         )
-
-    camera = frame.camera.resized(*frame.image.shape[::-1])
-    fix = belief.as_fix(reference, camera, best.registration.cells.rays[best.inliers], best.method)
-    return replace(
-        fix, warnings=fitted_faults(best.registration, frame.camera), hypotheses=hypotheses
-    )
+    return replace(as_fix(place, frame, reference), hypotheses=hypotheses)
 
 
-def _places(candidates: list[Candidate]) -> list[_Place]:
-    candidates, places = ranked(candidates), list[_Place]()
+def _places(candidates: list[Candidate]) -> list[Place]:
+    candidates, places = ranked(candidates), list[Place]()
     scale = max([1, *(candidate.log_odds / _MOST_LOG_ODDS for candidate in candidates)])
     for candidate in candidates:
         pose = candidate.registration.pose
         same = (p for p in places if p.candidates[0].registration.covers_same_ground(pose))
         if not (place := next(same, None)):
-            places.append(place := _Place([], []))
+            places.append(place := Place([], []))
         place.candidates.append(candidate)
         place.log_odds.append(candidate.log_odds / scale)
     return places

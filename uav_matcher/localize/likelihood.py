@@ -49,8 +49,6 @@ class Candidate:
     method: Method
     searched_m2: float
     network: HardNet
-    # The log odds that earlier frames add.
-    support: float = 0.0
 
     @cached_property
     def measures(self) -> Measures:
@@ -68,8 +66,8 @@ class Candidate:
     def log_odds(self) -> float:
         """Patches are slow, so they only settle doubt: they count up to twice what a fix needs."""
         if (quick := self._weighed(self._quick_measures)) >= 2 * LEAST_LOG_ODDS:
-            return quick + self.support
-        return min(self._weighed(self.measures), 2 * LEAST_LOG_ODDS) + self.support
+            return quick
+        return min(self._weighed(self.measures), 2 * LEAST_LOG_ODDS)
 
     @property
     def is_match(self) -> bool:
@@ -89,7 +87,7 @@ class Candidate:
     @cached_property
     def _quick_measures(self) -> Measures:
         fit = self.registration
-        cells, blocks = (lead(part.shift_log_odds(fit.pose)) for part in (fit.cells, fit.blocks))
+        cells, blocks = (_lead(part.shift_log_odds(fit.pose)) for part in (fit.cells, fit.blocks))
         return Measures(1, math.sqrt(fit.cells.witnesses), cells, blocks)
 
     def _weighed(self, measures: Measures) -> float:
@@ -101,9 +99,9 @@ def ranked(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda c: -c.log_odds)
 
 
-def lead(shift_log_odds: np.ndarray, anywhere: bool = False) -> float:
-    """Of the peak over its highest sidelobe. The peak is at no shift, or `anywhere`."""
+def _lead(shift_log_odds: np.ndarray) -> float:
+    """Of the peak over its highest sidelobe. The peak is at no shift."""
     offsets = np.indices(shift_log_odds.shape).reshape(2, -1)
     values = shift_log_odds.ravel()
-    steps = np.hypot(*(offsets.T - offsets[:, values.argmax() if anywhere else len(values) // 2]).T)
+    steps = np.hypot(*(offsets.T - offsets[:, len(values) // 2]).T)
     return float(values[steps < _PEAK_STEPS].max() - values[steps >= _SIDELOBE_STEPS].max())

@@ -15,8 +15,9 @@ from uav_matcher.localize.decision import decide
 from uav_matcher.localize.likelihood import Candidate
 from uav_matcher.maps.format import Header
 from uav_matcher.maps.migrate import opened
-from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
-from uav_matcher.registration.priors import pose_prior
+from uav_matcher.records import Fix, Frame, Method, Prior, Reason, Refusal
+from uav_matcher.registration.pose import Pose
+from uav_matcher.registration.priors import PosePrior, pose_prior
 from uav_matcher.registration.pyramid import FramePyramid
 from uav_matcher.registration.rectify import MAX_OFF_NADIR_DEG, looks_down
 from uav_matcher.search.dense import search_dense
@@ -50,18 +51,18 @@ class Localizer:
         return found if isinstance(found, Refusal) else self.decide(frame, prior, found)
 
     def candidates(
-        self, frame: Frame, prior: Prior, quick: bool = False
+        self, frame: Frame, prior: Prior, quick: bool = False, own_tilt: bool = False
     ) -> list[Candidate] | Refusal:
         """Every pose that was registered, in ever wider searches, until the whole frame matches.
 
         `quick` trusts the prior and the camera: it gives up if the first search finds no match.
+        An `own_tilt` is from earlier frames, so it guides the fit but adds no certainty.
         """
-        header, settings = self.map.header, self.settings.localize
         if not looks_down(given_pose(prior, 1)):
             limit = f"{MAX_OFF_NADIR_DEG}° from straight down, which is pitch 0"
             return Refusal(Reason.TOO_OBLIQUE, f"the camera points more than {limit}")
-        area, constraints = Area.of(prior, header), pose_prior(prior, header, settings)
-        contest = Contest(constraints, area, self.map, self.network, self.extractor.network)
+        contest = self._contest(prior, own_tilt)
+        area = contest.area
         for image, search, is_wider in self._searches(frame, prior):
             earlier = contest.leader
             if quick and is_wider and not earlier:
@@ -82,8 +83,22 @@ class Localizer:
                 break
         return contest.found
 
+    def candidates_at(self, frame: Frame, prior: Prior, pose: Pose) -> list[Candidate]:
+        """With no search: the frame is registered from a pose that is nearly right."""
+        contest = replace(self._contest(prior, True), guide=PosePrior.around(pose))
+        contest.enter(FramePyramid(frame), [Hypothesis(pose, 1, Method.GRID)])
+        return contest.found
+
     def decide(self, frame: Frame, prior: Prior, candidates: list[Candidate]) -> Fix | Refusal:
         return decide(candidates, frame, prior, self.map, self.settings.localize)
+
+    def _contest(self, prior: Prior, own_tilt: bool) -> Contest:
+        header, settings = self.map.header, self.settings.localize
+        known = replace(prior, pitch_deg=None, roll_deg=None) if own_tilt else prior
+        priors = pose_prior(known, header, settings), pose_prior(prior, header, settings)
+        return Contest(
+            *priors, Area.of(prior, header), self.map, self.network, self.extractor.network
+        )
 
     def _searches(self, frame: Frame, prior: Prior) -> Iterator[tuple[FramePyramid, Search, bool]]:
         """Each image and search, and whether that is wider than the first."""

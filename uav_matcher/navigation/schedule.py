@@ -1,113 +1,126 @@
-"""When the tracker wants a map fix, and where it looks for one."""
+"""When the navigator wants a map fix, and where it looks for one."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from uav_matcher.config import TrackerSettings
-from uav_matcher.geometry.rotations import camera_angles
+from uav_matcher.config import Settings
 from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.navigation.track import Step, Track
-from uav_matcher.records import Fix, Prior, Reason, Refusal
+from uav_matcher.navigation.estimator.fixes import GATE_SIGMAS
+from uav_matcher.navigation.estimator.state import ANGLES, EAST_NORTH, POSITION, UP
+from uav_matcher.navigation.flow.steps import Step
+from uav_matcher.navigation.hypotheses import Hypotheses
+from uav_matcher.navigation.matching import SearchRequest
+from uav_matcher.navigation.track import LOW_M, Track
+from uav_matcher.records import Prior, Refusal
 
-# A new fix is due after flying this share of the height, less after a miss, or after this time.
-_DUE_HEIGHTS, _DUE_S = (0.15, 0.07), 3.0
+# A fix is due after flying this share of the height, or after 3 s; with no position, sooner.
+_DUE_HEIGHTS, _DUE_S, _LOST_DUE_S = 0.15, 3.0, 0.5
+# Frames further apart than this share of the height are photos, whose ground is seen only once.
 _PHOTO_HEIGHTS = 0.2
 # With no fix for this long, the track counts as coasting.
 _SUPPORT_S = 8.0
-# One of so many searches in a row that fail is widened to the whole map: the track may be wrong.
-_WIDE_WHILE_FOLLOWING, _WIDE_OTHERWISE = 6, 2
+# One of so many searches in a row that fail covers the whole map, since the track may be wrong.
+_WIDE_IF_CONFIRMED, _WIDE_OTHERWISE = 6, 2
+# Registration finds the pose from within this many of the map's pixels, or this share of the height.
+_REACH_PX, _REACH_HEIGHTS = 30, 0.15
+# A track guides the search by each angle that it knows this well, and by the height likewise.
+_GUIDING = 0.15
 _MARGIN_M = 20.0
-
-
-@dataclass(frozen=True)
-class SearchRequest:
-    """`quick` is as for `Localizer.candidates`. A frame searched `alone` gets no backing."""
-
-    prior: Prior
-    quick: bool = False
-    alone: bool = False
 
 
 class Schedule:
     """`start` is a place to try first. It is a hint, and is dropped at the first fix."""
 
-    def __init__(self, reference: ReferenceMap, settings: TrackerSettings) -> None:
-        self._origin, self._settings = reference.header.origin, settings
-        start = settings.start_lat, settings.start_lon
+    def __init__(self, reference: ReferenceMap, settings: Settings) -> None:
+        self._header, self._settings = reference.header, settings
+        start = settings.tracker.start_lat, settings.tracker.start_lon
         self.start = start if any(start) else None
-        self._misses, self._own_circle = 0, False
+        self._misses = 0
         # Why the last search gave no fix, if it gave none.
         self.miss: Refusal | None = None
         self._fixed: Step | None = None
-        self._tried: tuple[Step, np.ndarray] | None = None
+        self._tried: tuple[Step, np.ndarray | None] | None = None
 
-    def note(self, step: Step, outcome: Fix | Refusal) -> Fix | Refusal:
-        """The outcome of the last search, which does not blame the user for our own circle."""
-        if isinstance(outcome, Fix):
-            self._misses, self._fixed, self.miss = 0, step, None
-            return outcome
-        self._misses += 1
-        if outcome.reason is Reason.CONTRADICTS_PRIOR and self._own_circle:
-            # A convincing match just outside it: the whole map is searched at once.
-            self._misses, self._tried = _WIDE_WHILE_FOLLOWING * _WIDE_OTHERWISE - 1, None
-            elsewhere = "the frame matches, but not where it was expected"
-            outcome = Refusal(Reason.UNCONFIRMED, elsewhere)
-        self.miss = outcome
-        return outcome
+    def note(self, step: Step, miss: Refusal | None) -> None:
+        self.miss, self._misses = miss, self._misses + 1 if miss else 0
+        self._fixed = self._fixed if miss else step
 
     def unsupported(self, step: Step) -> bool:
         return bool(self._misses or not self._fixed or step.seconds_since(self._fixed) > _SUPPORT_S)
 
-    def search(self, step: Step, track: Track | None, rival: Track | None) -> SearchRequest | None:
-        following = track is not None and track.step is step and not rival
-        if track and following and not self._due(step, track):
-            return None
-        search = self._search(step, track, rival, following)
-        self._tried = (step, track.belief.position_m) if track and following else None
-        self._own_circle = search.prior.lat != step.prior.lat
-        return search
-
-    def _search(
-        self, step: Step, track: Track | None, rival: Track | None, following: bool
-    ) -> SearchRequest:
-        given, every = step.prior, _WIDE_WHILE_FOLLOWING if following else _WIDE_OTHERWISE
-        if self._misses % every == every - 1:
-            # A long search would leave a track that is most likely right without fixes.
-            return SearchRequest(given, quick=following, alone=bool(rival))
-        if not track:
-            start = self.start if not self._fixed and given.lat is None else None
-            if start:
-                radius_m = self._settings.start_radius_m
-                given = replace(given, lat=start[0], lon=start[1], radius_m=radius_m)
-            return SearchRequest(given)
-        # With a rival, both places are searched, so that a lookalike shows as one.
-        prior = self._around(step, [track, rival] if rival else [track])
-        if not following:
-            return SearchRequest(prior, alone=bool(rival))
-        # The tilt is left out: the fit would lean on it, and confirm the track with the track.
-        belief = track.belief
-        yaw_deg = math.degrees(camera_angles(belief.map_from_camera)[0])
-        # In video another frame will soon have its turn. A photo's ground may not be seen again.
-        photo = track.stride_m > _PHOTO_HEIGHTS * belief.height_m
-        return SearchRequest(
-            replace(prior, agl_m=belief.height_m, yaw_deg=yaw_deg), quick=not photo
-        )
-
-    def _due(self, step: Step, track: Track) -> bool:
+    def is_due(self, step: Step, hypotheses: Hypotheses) -> bool:
+        track = hypotheses.track
         if not self._tried:
             return True
-        flown_m = math.dist(self._tried[1], track.belief.position_m)
-        waited = step.seconds_since(self._tried[0]) >= _DUE_S
-        return waited or flown_m > _DUE_HEIGHTS[bool(self._misses)] * track.belief.height_m
+        tried, tried_m = self._tried
+        waited_s = abs(step.seconds_since(tried))
+        if track and (track.is_seen or track.is_low) and not hypotheses.rival:
+            flown_m = 0 if tried_m is None else math.dist(tried_m, track.estimate.mean[POSITION])
+            return waited_s >= _DUE_S or flown_m > _DUE_HEIGHTS * max(
+                track.estimate.height_m, LOW_M
+            )
+        is_new = not step.link or step.time_s is None or self._misses < _WIDE_OTHERWISE
+        return is_new or waited_s >= _LOST_DUE_S
 
-    def _around(self, step: Step, tracks: list[Track]) -> Prior:
+    def search(self, step: Step, hypotheses: Hypotheses) -> SearchRequest:
+        track, given = hypotheses.track, step.prior
+        if not track:
+            if self.start and not self._fixed and given.lat is None and self._misses % 2 == 0:
+                radius_m = self._settings.tracker.start_radius_m
+                hint = replace(given, lat=self.start[0], lon=self.start[1], radius_m=radius_m)
+                return SearchRequest(given, hint, is_hint=True)
+            return SearchRequest(given, given)
+
+        following = track.is_seen and not hypotheses.rival
+        every = _WIDE_IF_CONFIRMED if following and track.is_proven else _WIDE_OTHERWISE
+        if self._misses % every == every - 1:
+            # A long search would leave a track that is most likely right without fixes.
+            quick = every == _WIDE_IF_CONFIRMED or track.is_low
+            guide, own_tilt = _guided(given, track) if track.is_proven else (given, False)
+            return SearchRequest(given, guide, quick=quick, own_tilt=own_tilt)
+
+        # With a rival, both places are searched, so that a lookalike shows as one.
+        guide, own_tilt = _guided(self._around(given, [track, hypotheses.rival or track]), track)
+        if not following:
+            return SearchRequest(given, guide, quick=track.is_low, own_tilt=own_tilt)
+        estimate = track.estimate
+        is_photo = (track.stride_m or 0) > _PHOTO_HEIGHTS * estimate.height_m
+        reach_m = max(_REACH_PX * self._header.pixel_m, _REACH_HEIGHTS * estimate.height_m)
+        is_near = estimate.sigma_m < reach_m and self._settings.localize.dense_grid and track.views
+        return SearchRequest(
+            given,
+            guide,
+            estimate.pose if is_near else None,
+            only_expected=bool(is_near and not (is_photo or self._misses)),
+            quick=not is_photo and bool(track.views),
+            own_tilt=own_tilt,
+        )
+
+    def tried(self, step: Step, track: Track | None) -> None:
+        self._tried = step, track.estimate.mean[POSITION] if track else None
+
+    def _around(self, given: Prior, tracks: list[Track]) -> Prior:
         """The frame's prior, with a circle around the tracks unless it has a smaller one."""
-        places_m = np.array([track.belief.position_m[:2] for track in tracks])
-        reach_m = max(track.reach_m(step, self._settings.max_speed_m_s) for track in tracks)
-        radius_m = math.dist(places_m[0], places_m[-1]) / 2 + reach_m + _MARGIN_M
-        if radius_m >= (math.inf if step.prior.radius_m is None else step.prior.radius_m):
-            return step.prior
-        lat, lon = self._origin.to_lat_lon(*places_m.mean(axis=0).tolist())
-        return replace(step.prior, lat=lat, lon=lon, radius_m=radius_m)
+        places_m = np.array([track.estimate.mean[EAST_NORTH] for track in tracks])
+        reach_m = GATE_SIGMAS * max(track.estimate.sigma_m for track in tracks)
+        radius_m = math.dist(*places_m) / 2 + reach_m + _MARGIN_M
+        whole_m = math.dist(self._header.bounds_m[:2], self._header.bounds_m[2:])
+        if radius_m >= (whole_m if given.radius_m is None else given.radius_m):
+            return given
+        lat, lon = self._header.origin.to_lat_lon(*places_m.mean(axis=0).tolist())
+        return replace(given, lat=lat, lon=lon, radius_m=radius_m)
+
+
+def _guided(prior: Prior, track: Track) -> tuple[Prior, bool]:
+    """With what the track knows better, and whether that includes the tilt."""
+    estimate = track.estimate
+    yaw_deg, pitch_deg, roll_deg = np.degrees(estimate.mean[ANGLES]).tolist()
+    has_yaw, *has_tilt = estimate.sigmas(ANGLES) < _GUIDING
+    if math.sqrt(estimate.covariance[UP, UP]) < _GUIDING * estimate.height_m:
+        prior = replace(prior, agl_m=estimate.height_m)
+    if has_yaw:
+        prior = replace(prior, yaw_deg=yaw_deg)
+    own_tilt = all(has_tilt) and (track.is_seen or track.stride_m is not None)
+    return (replace(prior, pitch_deg=pitch_deg, roll_deg=roll_deg) if own_tilt else prior), own_tilt

@@ -1,163 +1,163 @@
-"""One account of where the camera is, which follows the frames from a keyframe of its own."""
+"""One account of where the camera is: a filter, and what vouches for the flow that moves it."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from uav_matcher.geometry.camera import Camera
-from uav_matcher.localize.belief import Belief
-from uav_matcher.maps.reader import ReferenceMap
-from uav_matcher.navigation.flow import Correspondences, Picture, follow
-from uav_matcher.navigation.motion import Motion
-from uav_matcher.navigation.propagate import propagate
-from uav_matcher.records import Prior
+from uav_matcher.navigation import checks
+from uav_matcher.navigation.checks import View
+from uav_matcher.navigation.estimator import fixes, odometry
+from uav_matcher.navigation.estimator.filter import Filter
+from uav_matcher.navigation.estimator.state import EAST_NORTH, UP, Estimate
+from uav_matcher.navigation.flow.links import Keyframe
+from uav_matcher.navigation.flow.steps import Step
+from uav_matcher.navigation.matching import Sighting
+from uav_matcher.records import Velocity
 
-# A frame becomes the keyframe once the ground has moved by this share of the picture's side.
-_KEYFRAME_SHIFT = 0.18
-# A keyframe outlasts so many frames and seconds that it cannot be linked to, such as blurred ones.
-_PATIENCE_FRAMES, _PATIENCE_S = 3, 1.0
-# Past this share of the height, a covariance no longer describes the error.
-_VAGUEST_HEIGHTS = 0.3
-# Drift is a bias that lasts, so flow may bring sigma only to this share of a fix's limit, or to
-# this many times its least since the last fix.
-_COASTING_SHARE, _GROWTH = 0.7, 1.2
-# Stills, which are further apart than this or have no times, may lie so many heights apart.
-_STILLS_S, _STILLS_HEIGHTS = 0.5, 2.5
-# Frames that flow could follow lie at most this far apart, and so the next ones likely do.
-_OVERLAPPING_HEIGHTS = 0.5
-
-
-@dataclass(eq=False)
-class Step:
-    """A frame as the tracker keeps it. `camera` is at the frame's own resolution."""
-
-    number: int
-    time_s: float | None
-    prior: Prior
-    camera: Camera
-    picture: Picture
-    slope_sigma: float
-    # Whether the time since the frame before is known to be false.
-    clock_jumped: bool = False
-    is_key: bool = False
-    # By the keyframe's number: tracks share keyframes, and a late fix passes this way again.
-    links: dict[int, Correspondences | None] = field(default_factory=dict)
-
-    def seconds_since(self, other: "Step") -> float:
-        return 0.0 if self.time_s is None or other.time_s is None else self.time_s - other.time_s
-
-    def link_from(self, key: "Step", guess: np.ndarray) -> Correspondences | None:
-        if key.number not in self.links:
-            self.links[key.number] = follow(key.picture, self.picture, guess)
-        return self.links[key.number]
+# Below this height the ground is too near for the map, and often for flow; and there is no cloud.
+LOW_M = 20.0
+# Stills, which are further apart than this or have no times, lie about so many heights apart.
+_STILLS_S, _STILLS_HEIGHTS = 0.5, 0.6
+# The ground's edges are remembered for about this long.
+_EDGES_S = 20.0
+# So many views are remembered, and so many fixes in a row may be set aside for their pose.
+_VIEWS, _MOST_SURPRISES = 20, 2
 
 
 @dataclass(frozen=True)
 class Track:
-    """`belief` is for `step`, the last frame that could be linked, and `at_key` for `key`."""
-
-    step: Step
-    belief: Belief
-    key: Step
-    at_key: Belief
-    motion: Motion
-    # Since the last map fix.
-    least_sigma_m: float
-    # Since the keyframe: the link, and the way flown.
-    link: Correspondences | None = None
-    moved_m: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    # The last step: its homography, which the next one is expected to repeat, and its length.
-    stride: np.ndarray | None = None
-    stride_m: float = 0.0
-
-    @classmethod
-    def starting(cls, step: Step, belief: Belief) -> "Track":
-        return cls(step, belief, step, belief, Motion.starting(step.time_s), belief.sigma_m)
-
-    def keyed(self) -> "Track":
-        """With its last frame as the keyframe."""
-        self.step.is_key = True
-        return replace(self, key=self.step, at_key=self.belief, moved_m=np.zeros(3))
-
-    def fused_with(self, fix: Belief) -> "Track":
-        belief = self.belief.fused_with(fix)
-        return replace(self, belief=belief, least_sigma_m=belief.sigma_m).keyed()
-
-    def is_sure(self, limit_m: float) -> bool:
-        """Whether it may be given out, under this limit on a fix's sigma."""
-        coasting_m = max(_COASTING_SHARE * limit_m, _GROWTH * self.least_sigma_m)
-        return self.belief.sigma_m <= min(coasting_m, max(limit_m, self.least_sigma_m))
-
-    def is_cold(self, step: Step) -> bool:
-        """Whether flow has failed for too long to be tried again."""
-        late = step.time_s is None or step.seconds_since(self.step) > _PATIENCE_S
-        return late and step.number - self.step.number > _PATIENCE_FRAMES
-
-    def link_to(self, step: Step) -> Correspondences | None:
-        stride = np.eye(3) if self.stride is None else self.stride
-        return step.link_from(self.key, stride @ self._homography)
-
-    def followed(self, step: Step, reference: ReferenceMap) -> "Track":
-        """On to a later frame. Unchanged if that cannot be linked."""
-        if not (link := self.link_to(step)):
-            return self
-        elapsed_s = step.seconds_since(self.key)
-        propagated = propagate(self.at_key, link, elapsed_s, reference, step.slope_sigma)
-        if not (
-            propagated and propagated.belief.sigma_m < _VAGUEST_HEIGHTS * propagated.belief.height_m
-        ):
-            return self
-        motion = Motion.starting(None) if step.clock_jumped else self.motion
-        track = replace(
-            self,
-            step=step,
-            belief=propagated.belief,
-            motion=motion.extended(
-                step.time_s, propagated.moved_m - self.moved_m, propagated.belief
-            ),
-            least_sigma_m=min(self.least_sigma_m, propagated.belief.sigma_m),
-            stride_m=math.dist(propagated.moved_m, self.moved_m),
-            link=link,
-            moved_m=propagated.moved_m,
-            stride=link.homography @ np.linalg.inv(self._homography),
-        )
-        far = _shift_px(link.homography, step) > _KEYFRAME_SHIFT * math.sqrt(
-            step.picture.image.size
-        )
-        return track.keyed() if far or step.is_key else track
-
-    def shift_px(self, step: Step) -> float:
-        """How far the ground has moved in the picture since the last linked frame."""
-        if not (link := self.link_to(step)):
-            return math.inf
-        return _shift_px(link.homography @ np.linalg.inv(self._homography), step)
-
-    def reach_m(self, step: Step, max_speed_m_s: float) -> float:
-        """How far from `belief` the camera can be in this frame."""
-        frames, elapsed_s = step.number - self.step.number, step.seconds_since(self.step)
-        if frames and not elapsed_s and self.link is None:
-            # Photos with no times and no overlap may be from anywhere.
-            return math.inf
-        stills = elapsed_s > _STILLS_S * frames or not elapsed_s
-        heights = _STILLS_HEIGHTS + (0 if elapsed_s else _OVERLAPPING_HEIGHTS * (frames - 1))
-        strides_m = heights * self.belief.height_m if frames else 0
-        return 4 * self.belief.sigma_m + max(max_speed_m_s * elapsed_s, stills * strides_m)
-
-    def admits(self, step: Step, fix: Belief, max_speed_m_s: float) -> bool:
-        if step is self.step:
-            return self.belief.agrees_with(fix)
-        apart_m = math.dist(self.belief.position_m[:2], fix.position_m[:2])
-        return apart_m < self.reach_m(step, max_speed_m_s) + 4 * fix.sigma_m
+    filter: Filter
+    # The keyframe that an unbroken chain of flow has led to.
+    key: Keyframe | None = None
+    # The ground of the latest fixes, and the last one's keyframe.
+    views: tuple[View, ...] = ()
+    anchor: Keyframe | None = None
+    # The strongest of the recent pictures' `edges`.
+    edges: float = 0.0
+    # The length of the last step that flow measured, if it has ever measured one.
+    stride_m: float | None = None
+    surprises: int = 0
+    # Whether a still picture contradicts the motion or the sensors.
+    is_frozen: bool = False
+    # From a take-off with no heading until the first fix: the estimate at the start. The filter
+    # then tells only how far the aircraft has moved.
+    unheaded: Estimate | None = None
 
     @property
-    def _homography(self) -> np.ndarray:
-        """From the keyframe to the last linked frame."""
-        return self.link.homography if self.link and self.key is not self.step else np.eye(3)
+    def step(self) -> Step:
+        return self.filter.step
 
+    @property
+    def is_seen(self) -> bool:
+        return self.filter.is_seen
 
-def _shift_px(homography: np.ndarray, step: Step) -> float:
-    height, width = step.picture.image.shape
-    xy_px = np.array([[[1, 1], [3, 1], [1, 3], [3, 3]]]) * (width / 4, height / 4)
-    return float(np.linalg.norm(cv2.perspectiveTransform(xy_px, homography) - xy_px, axis=2).max())
+    @property
+    def is_proven(self) -> bool:
+        """Whether flow has led from one fix to another."""
+        return len(self.views) > 1
+
+    @property
+    def is_low(self) -> bool:
+        estimate = self.filter.estimate
+        return estimate.height_m + math.sqrt(abs(estimate.covariance[UP, UP])) < LOW_M
+
+    @property
+    def estimate(self) -> Estimate:
+        now = self.filter.estimate
+        if not (start := self.unheaded):
+            return now
+        moved_m2 = math.dist(start.mean[EAST_NORTH], now.mean[EAST_NORTH]) ** 2 / 2
+        placed = start.widened(EAST_NORTH, moved_m2 + max(now.sigma_m**2 - start.sigma_m**2, 0))
+        return placed.restarted(np.r_[UP], start.ground_m + now.height_m, now.covariance[UP, UP])
+
+    @property
+    def velocity(self) -> Velocity | str | None:
+        """Or what is wrong with the times."""
+        velocity, level = self.filter.velocity, np.array([1, 1, 0])
+        if not (self.unheaded and isinstance(velocity, Velocity)):
+            return velocity
+        any_way = np.diag(level) * np.square(velocity.m_s * level).sum() / 2
+        return Velocity(velocity.m_s * (1 - level), velocity.covariance + any_way)
+
+    def advanced(self, step: Step) -> "Track":
+        """On to a later step: by flow if that is of this track's ground, or else unseen."""
+        before, link, is_still = self.filter, step.link, step.stopped_from_rad_s is not None
+        edges = self.edges * math.exp(-before.elapsed_s(step) / _EDGES_S)
+        is_frozen = is_still and (self.is_frozen or checks.has_stopped_dead(before, step))
+        is_veiled = checks.is_veiled(step, edges) and not self.is_low
+        is_linked = link and link.key is self.key and not (is_frozen or is_veiled)
+        if link and is_linked and (after := before.followed(step)):
+            is_frozen = is_still and after.is_contradicted
+            is_suspect = after.is_contradicted or checks.is_impossible(before, after)
+            if not (is_frozen or (is_suspect and link.is_doubtful and not self.is_low)):
+                stride_m = float(np.linalg.norm(odometry.moved(after.estimate)[:3]))
+                edges = max(edges, step.picture.edges)
+                return replace(
+                    self, filter=after, edges=edges, stride_m=stride_m, is_frozen=False
+                ).keyed()
+        unseen = before.coasted(step, self._stills_variances(step))
+        return replace(self, filter=unseen, is_frozen=is_frozen).keyed()
+
+    def keyed(self) -> "Track":
+        """With its step as the keyframe, if that is one. Flow that was broken off may since have
+        passed to cloud or water, so at height only a fix takes it up again."""
+        if self.step.key in (None, self.key) or not (self.is_seen or self.is_low):
+            return self
+        return replace(self, filter=self.filter.keyed(), key=self.step.key)
+
+    def admits(self, sighting: Sighting) -> bool:
+        return fixes.admits(self.estimate, sighting, 4 if self._is_correctable else 2)
+
+    def fresh_share(self) -> float:
+        """Of the ground in view, what no earlier fix has shown."""
+        return 1 - max(map(View.of(self.filter).overlap, self.views), default=0)
+
+    def fixed(self, sighting: Sighting, used_tilt: bool) -> "Track":
+        """By a sighting that it admits."""
+        if not self._is_correctable:
+            return self.relocated(sighting, used_tilt, keeps_place=self.is_seen or self.is_low)
+        estimate = self.estimate
+        if fixes.surprise(estimate, sighting) > 1:
+            # A frame that matches only in part can give a poor pose. Several in a row cannot.
+            if self.surprises < _MOST_SURPRISES:
+                return replace(self, surprises=self.surprises + 1)
+            estimate = fixes.conceded(estimate, sighting)
+        estimate = fixes.fused(estimate, sighting, self.fresh_share())
+        return replace(self, filter=replace(self.filter, estimate=estimate))._anchored()
+
+    def relocated(self, sighting: Sighting, used_tilt: bool, keeps_place: bool = False) -> "Track":
+        placed = replace(self.filter, estimate=self.estimate)
+        track = Track(placed.relocated(sighting, used_tilt, keeps_place), stride_m=self.stride_m)
+        return track._anchored().keyed()
+
+    def checked(self) -> "Track":
+        """After a search that failed. If the last fix's ground is hidden, flow has left it."""
+        if (
+            self.anchor
+            and not self.is_low
+            and checks.hides(self.filter, self.views[-1], self.anchor)
+        ):
+            return replace(self, filter=replace(self.filter, seen=replace(self.step)), key=None)
+        return self
+
+    @property
+    def _is_correctable(self) -> bool:
+        """If not, a fix can only replace its pose."""
+        return self.is_seen and not self.unheaded
+
+    def _anchored(self) -> "Track":
+        views, step = (*self.views[1 - _VIEWS :], View.of(self.filter)), self.step
+        return replace(self, views=views, anchor=step.key, edges=step.picture.edges, surprises=0)
+
+    def _stills_variances(self, step: Step) -> np.ndarray | float:
+        """Of the pose, between photos whose velocity is not known."""
+        is_video = step.time_s is not None and self.filter.elapsed_s(step) <= _STILLS_S
+        if is_video or self.is_low or isinstance(self.filter.motion.verdict, Velocity):
+            return 0
+        # With no times and no overlap, they may be from anywhere on the map.
+        west, south, east, north = self.filter.world.reference.header.bounds_m
+        apart_m = _STILLS_HEIGHTS * self.estimate.height_m
+        is_anywhere = step.time_s is None and self.stride_m is None
+        across_m = math.hypot(east - west, north - south) if is_anywhere else apart_m
+        return np.array([across_m, across_m, apart_m, 1, 1, 1]) ** 2

@@ -1,12 +1,13 @@
-"""The tracker at a desk: it waits for each map fix, so a flight gives one result on every run."""
+"""The navigator at a desk: it waits for each map fix, so a flight gives one result on every run."""
 
 import logging
 import re
 
+from uav_matcher.aircraft.telemetry import Telemetry
 from uav_matcher.localize.localizer import Localizer
-from uav_matcher.navigation.agreement import Agreement
+from uav_matcher.navigation.estimator.calibration import Calibration
+from uav_matcher.navigation.matching import SearchRequest, match
 from uav_matcher.navigation.navigator import Navigator
-from uav_matcher.navigation.schedule import SearchRequest
 from uav_matcher.records import Fix, Frame, Prior, Refusal, State
 
 _log = logging.getLogger(__name__)
@@ -15,31 +16,50 @@ _log = logging.getLogger(__name__)
 class Tracker:
     """Takes frames in the order they were taken. Times are optional, and give velocities."""
 
-    def __init__(self, localizer: Localizer) -> None:
-        self._agreement = Agreement(localizer)
-        self._navigator = Navigator(localizer.map, localizer.settings)
+    def __init__(self, localizer: Localizer, telemetry: Telemetry | None = None) -> None:
+        self._localizer = localizer
+        self._navigator = Navigator(localizer.map, localizer.settings, telemetry)
         self._warned: set[str] = set()
 
     @property
     def state(self) -> State:
         return self._navigator.state
 
+    @property
+    def calibration(self) -> Calibration | None:
+        return self._navigator.calibration
+
     def locate(
         self, frame: Frame, prior: Prior | None = None, time_s: float | None = None
     ) -> Fix | Refusal:
-        outcome = self._navigator.advance(frame, prior or Prior(), time_s)
-        if search := self._navigator.search():
-            answers = self._navigator.matched(match(self._agreement, frame, search))
-            outcome = answers[self._navigator.number]
+        navigator = self._navigator
+        outcome = navigator.advance(frame, prior or Prior(), time_s)
+        if request := navigator.search():
+            outcome = navigator.matched(match(self._localizer, frame, request))[navigator.number]
         # Once for each kind of fault, whatever its figures.
-        fault = self._navigator.time_fault
+        fault = navigator.time_fault
         if fault and (kind := re.sub(r"\d", "", fault)) not in self._warned:
             self._warned.add(kind)
             _log.warning("At time %s, %s", time_s, fault)
         return outcome
 
 
-def match(agreement: Agreement, frame: Frame, search: SearchRequest) -> Fix | Refusal:
-    if search.alone:
-        agreement.forget()
-    return agreement.locate(frame, search.prior, search.quick)
+class Agreement:
+    """Locates frames in the order they were taken, each by the map alone. The frames before only
+    settle which place it is, so a frame that decides alone is not changed."""
+
+    def __init__(self, localizer: Localizer) -> None:
+        self._localizer = localizer
+        self._navigator = Navigator(localizer.map, localizer.settings)
+
+    def locate(self, frame: Frame, prior: Prior | None = None) -> Fix | Refusal:
+        navigator, prior = self._navigator, prior or Prior()
+        tracked = navigator.advance(frame, prior, None)
+        alone = SearchRequest(prior, prior)
+        found = match(self._localizer, frame, alone)
+        if navigator.search(alone):
+            tracked = navigator.matched(found)[navigator.number]
+        if isinstance(found.outcome, Fix) or isinstance(tracked, Refusal):
+            return found.outcome
+        backed = [sighting.fix for sighting in found.sightings if navigator.admits(sighting)]
+        return backed[0] if len(backed) == 1 else found.outcome

@@ -5,7 +5,7 @@ not. Every combination of cases is a component. The measurements choose among th
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import product
 
@@ -23,6 +23,7 @@ from uav_matcher.registration.pose import (
     STRETCH,
     TERRAIN,
     TILT,
+    Pose,
 )
 
 # The probability that a given attitude, a calibration or a terrain model is grossly wrong.
@@ -41,6 +42,9 @@ _USUAL_STRETCH = 0.005
 _TERRAIN_LEAN_RUN_M = 1500
 # Of the log focal length, the radial term and the terrain's scale: as given, and if wrong.
 _SCALE_SIGMAS = 0.015, 0.4
+_SCALES = [FOCAL, RADIAL, TERRAIN]
+# How far a track's tilt and slope may be off, and the ground may bend.
+_KNOWN_RAD = math.radians(2)
 _FREE_SIGMA = 3e4
 
 
@@ -55,6 +59,19 @@ class PosePrior:
     sigmas: np.ndarray
     # For `attitude`, `lens` and `terrain`: which components take it to be wrong.
     faults: dict[str, np.ndarray]
+    # The expected focal length, radial term and terrain scale.
+    scales: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    @classmethod
+    def around(cls, pose: Pose) -> "PosePrior":
+        """One Gaussian, for a pose whose tilt, slope and lens are known from earlier frames."""
+        sigmas, values = np.full((1, PARAMETERS), _FREE_SIGMA), pose.parameters
+        sigmas[:, TILT] = sigmas[:, SLOPE] = sigmas[:, RELIEF] = _KNOWN_RAD
+        sigmas[:, STRETCH], sigmas[:, _SCALES] = _USUAL_STRETCH, _SCALE_SIGMAS[0]
+        faults, kinds = {"attitude": np.zeros(1, bool)}, np.zeros(1, int)
+        return cls(
+            values[TILT], np.zeros(1), values[None, SLOPE], kinds, sigmas, faults, values[_SCALES]
+        )
 
     def means(self, slope: np.ndarray) -> np.ndarray:
         """(components, parameters), for a model that is linearised at this slope.
@@ -64,6 +81,7 @@ class PosePrior:
         """
         means, (east, north) = np.zeros((len(self.kinds), PARAMETERS)), (self.slopes - slope).T
         means[~self.faults["attitude"], TILT], means[:, SLOPE] = self.tilt_rad, self.slopes
+        means[:, _SCALES] = self.scales
         means[:, STRETCH.start], means[:, STRETCH.start + 1] = (
             (east**2 - north**2) / 4,
             east * north / 2,

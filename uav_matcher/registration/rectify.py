@@ -40,11 +40,6 @@ class RectifiedImage:
         """The unit rays (n, 3), in the camera's axes, that coloured these positions."""
         return kernels.rays_to(self.pose.parameters, self.points_m(xy_px))
 
-    def on(self, window: Window) -> np.ndarray:
-        """The image on another window."""
-        xy_px = self.window.xy_px(np.dstack(np.meshgrid(*window.axes_m()))).astype(np.float32)
-        return cv2.remap(self.image, xy_px, None, cv2.INTER_LINEAR, borderValue=np.nan)
-
 
 def looks_down(pose: Pose) -> bool:
     return pose.tilt_cosine > math.cos(math.radians(MAX_OFF_NADIR_DEG))

@@ -43,6 +43,8 @@ class Registration:
     prior: PosePrior
     frame: FramePyramid
     layers: MapLayers
+    # What the fit leaned on. Unlike `prior`, it has no part in the covariance.
+    guide: PosePrior
 
     @property
     def is_mirrored(self) -> bool:
@@ -69,7 +71,7 @@ class Registration:
         if is_small and window.pixel_m >= self.layers.header.pixel_m:
             image = rectify(self.frame, pose, window, self.layers.terrain_m(window))
             if finer := correlate_blocks(image, self.layers.picture(window)):
-                pose, blocks = fit_pose(pose, [self.cells, finer], self.prior, _FINE_SCALES), finer
+                pose, blocks = fit_pose(pose, [self.cells, finer], self.guide, _FINE_SCALES), finer
         agreeing = self.cells.agreeing(pose), blocks.agreeing(pose)
         return Posterior.of(pose, measured(pose.parameters, agreeing, 1), self.prior)
 
@@ -80,6 +82,7 @@ class Registrar:
     prior: PosePrior
     layers: MapLayers
     network: DenseHardNet
+    guide: PosePrior
 
     def align(self, pose: Pose, cells: Cells | None) -> tuple[Pose, float]:
         """A first fit, and its cells' significance. A search's own cells are reused."""
@@ -89,7 +92,7 @@ class Registrar:
             cells = Cells.of(rectified, self.network)
         if not (cells and (surfaces := match_cells(cells, self.layers))):
             return pose, -math.inf
-        pose = fit_pose(pose, [surfaces], self.prior, _FIRST_SCALES)
+        pose = fit_pose(pose, [surfaces], self.guide, _FIRST_SCALES)
         return pose, surfaces.significance(pose)
 
     def register(self, pose: Pose, rounds: int = _MOST_ROUNDS) -> Registration | None:
@@ -102,12 +105,20 @@ class Registrar:
         picture = self.layers.picture(rectified.window)
         if not (blocks := correlate_blocks(rectified, picture)):
             return None
-        fitted = fit_pose(pose, [cells, blocks], self.prior, _FINE_SCALES)
+        fitted = fit_pose(pose, [cells, blocks], self.guide, _FINE_SCALES)
         before_m, after_m = (p.residuals_m(cells.rays, cells.points_m) for p in (pose, fitted))
         moved_m = math.sqrt(np.square(after_m - before_m).sum(axis=1).mean())
         settled = moved_m < _SETTLED_PX * blocks.step_m
         if rounds > 1 and not settled and cells.significance(fitted) > 2 * CHANCE_SIGNIFICANCE:
             return self.register(fitted, rounds - 1)
         return Registration(
-            fitted, rectified, picture, cells, blocks, self.prior, self.frame, self.layers
+            fitted,
+            rectified,
+            picture,
+            cells,
+            blocks,
+            self.prior,
+            self.frame,
+            self.layers,
+            self.guide,
         )

@@ -11,9 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import softmax
 
-from uav_matcher.geometry.rotations import camera_angles
 from uav_matcher.registration import kernels
-from uav_matcher.registration.pose import ANGLES, PARAMETERS, SLOPE, STRETCH, Pose
+from uav_matcher.registration.pose import PARAMETERS, SLOPE, STRETCH, Pose
 from uav_matcher.registration.priors import PosePrior
 
 _MOST_STEPS = 8
@@ -143,16 +142,3 @@ def gauss_newton(
         # A robust loss has only a rough Hessian. The secant corrects the next step's length.
         length *= min(fall / max(fall + there.gradient.dot(step), 1e-9), 2)
     return at
-
-
-def ground_hits(
-    position_m: np.ndarray, rotation: np.ndarray, rays: np.ndarray, heights_m: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """East and north (n, 2) where a camera's rays reach those heights, and the Jacobian (2n, 6)
-    by its position and by rotation about the map's axes."""
-    pose = Pose(position_m, camera_angles(rotation))
-    origins_m = np.c_[np.zeros((len(rays), 2)), heights_m]
-    hits_m, jacobian = kernels.linearise(pose.parameters, rays, origins_m)
-    rows = jacobian[..., :6].reshape(-1, 6)
-    rows[:, ANGLES] = rows[:, ANGLES] @ np.linalg.inv(pose.rotation_axes.T)
-    return hits_m, rows

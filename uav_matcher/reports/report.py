@@ -12,6 +12,7 @@ from uav_matcher.files import replacing
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.records import Refusal
 from uav_matcher.reports import exports
+from uav_matcher.reports.aircraft import aircraft_yaml
 from uav_matcher.reports.gallery import Gallery, match_picture
 from uav_matcher.reports.pages import drawn, render_page
 from uav_matcher.reports.run import Result
@@ -58,6 +59,8 @@ def save_run(
         "truth.tum": exports.true_trajectory(results, reference.header.origin),
         "effective_settings.yaml": settings,
     }
+    if fits := [result.calibration for result in results if result.calibration]:
+        files["aircraft.yaml"] = aircraft_yaml(fits[-1], localizer.settings.aircraft)
     # All are written before any is replaced, so that a full disk leaves the earlier set whole.
     with ExitStack() as stack:
         for name, content in files.items():

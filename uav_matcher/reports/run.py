@@ -16,6 +16,7 @@ from uav_matcher.flights.sources import read_flight
 from uav_matcher.geometry.camera import Camera, Lens
 from uav_matcher.geometry.geodesy import distance_m
 from uav_matcher.localize.localizer import Localizer
+from uav_matcher.navigation.estimator.calibration import Calibration
 from uav_matcher.navigation.tracker import Tracker
 from uav_matcher.records import Fix, Frame, Refusal, State
 
@@ -30,6 +31,7 @@ class Result:
     latency_ms: float | None = None
     # The tracker's, after this frame.
     state: State | None = None
+    calibration: Calibration | None = None
 
     @property
     def status(self) -> str:
@@ -66,9 +68,10 @@ def locate_flight(
         camera = Path(localizer.settings.node.camera).expanduser()
     lens = Camera.load(camera) if isinstance(camera, Path | str) else camera
     frames, count = read_flight(Path(listing), lens, localizer.settings.aircraft, topics or {})
-    locator = localizer if independent else Tracker(localizer)
+    locator: Localizer | Tracker | None = localizer if independent else None
     results = []
     for entry, frame in tqdm(frames, "Locating", count, unit="frame", disable=None):
+        locator = locator or Tracker(localizer, entry.telemetry)
         results.append(locate_entry(locator, entry, frame))
         if on_frame and isinstance(frame, Frame):
             on_frame(results[-1], frame)
@@ -90,8 +93,9 @@ def locate_entry(locator: Localizer | Tracker, entry: Entry, frame: Frame | Refu
         _log.warning("%s", frame.detail)
         return Result(entry, frame)
     start_s = time.perf_counter()
-    if isinstance(locator, Tracker):
-        outcome, state = locator.locate(frame, entry.prior, entry.time_s), locator.state
-    else:
-        outcome, state = locator.locate(frame, entry.prior), None
-    return Result(entry, outcome, 1000 * (time.perf_counter() - start_s), state)
+    if isinstance(locator, Localizer):
+        outcome = locator.locate(frame, entry.prior)
+        return Result(entry, outcome, 1000 * (time.perf_counter() - start_s))
+    outcome = locator.locate(frame, entry.prior, entry.time_s)
+    latency_ms = 1000 * (time.perf_counter() - start_s)
+    return Result(entry, outcome, latency_ms, locator.state, locator.calibration)

@@ -56,7 +56,9 @@ class MatcherNode(Node):
         self._camera = given.camera
         self._camera_problem: str | None = None
         self._telemetry, self._health = Telemetry(self._aircraft), Health()
-        self._tracker = LiveTracker(given.map, given.settings, self._answer, self._failed)
+        self._tracker = LiveTracker(
+            given.map, given.settings, self._telemetry, self._answer, self._failed
+        )
         self._state: State | None = None
         self._link = self._open_link()
 
@@ -119,7 +121,10 @@ class MatcherNode(Node):
     def _follow(self, job: tuple[Image | CompressedImage, Camera, float]) -> None:
         message, camera, capture_s = job
         try:
-            self._on_start(self._link.autopilot.position if self._link else None)
+            if self._link:
+                navigator, autopilot = self._tracker.navigator, self._link.autopilot
+                self._on_start(autopilot.position)
+                navigator.takeoff = navigator.takeoff or autopilot.standing_at
             frame = frame_from(message, camera)
             shown = self._debug_images.get_subscription_count()
             taken = _Taken(message.header, capture_s, frame if shown else None)
@@ -149,7 +154,9 @@ class MatcherNode(Node):
             attitude = self._telemetry.attitude(taken.capture_s)
             vehicle = Vehicle.of(outcome, origin, self._aircraft, attitude)
             if self._link:
-                self._link.feed.offer(vehicle, taken.capture_s, self._tracker.navigator.jumps)
+                navigator = self._tracker.navigator
+                capture_s = taken.capture_s + navigator.time_offset_s
+                self._link.feed.offer(vehicle, capture_s, navigator.jumps)
             self._odometry.publish(outputs.odometry(outcome, camera, names.map_frame))
         elif self._link and self._tracker.navigator.state in (State.LOST, State.SEARCHING):
             self._link.feed.withdraw()
@@ -186,9 +193,9 @@ class MatcherNode(Node):
         warnings = [] if errors else warnings
         warnings += self._link.problems() if self._link else []
         counts = {"skipped": self._worker.skipped, "match_ms": f"{1e3 * self._tracker.match_s:.0f}"}
-        status = self._health.status(
-            self.get_name(), state, errors, warnings, self._facts() | counts
-        )
+        fitted = calibration.facts() if (calibration := self._tracker.navigator.calibration) else {}
+        facts = self._facts() | fitted | counts
+        status = self._health.status(self.get_name(), state, errors, warnings, facts)
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)

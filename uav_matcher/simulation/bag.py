@@ -80,7 +80,7 @@ def _sensors(
         return
     pitch_deg = mount_pitch_deg if prior.pitch_deg is None else prior.pitch_deg
     attitude = map_from_camera(*np.radians([prior.yaw_deg, pitch_deg, prior.roll_deg or 0]))
-    airframe = attitude @ body_from_mount(0, mount_pitch_deg, 0).T
+    airframe = attitude @ body_from_mount(np.radians([0, mount_pitch_deg, 0])).T
     # A covariance that starts with −1 means that the value is not measured.
     absent = _new("geometry_msgs/Vector3", 0.0, 0.0, 0.0), np.r_[-1.0, np.zeros(8)]
     yield "/imu", _new("sensor_msgs/Imu", body, _quaternion(airframe), unknown, *absent, *absent)

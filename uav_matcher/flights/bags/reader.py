@@ -63,7 +63,7 @@ def read_bag(
         # A tilt that is paired with the wrong moment would move the fix.
         if any(log.clocks.is_estimated(topics.get(role, "")) for role in _TILT_ROLES):
             prior = replace(prior, pitch_deg=None, roll_deg=None)
-        yield Entry(str(number), path, time_s, prior, truth), frame
+        yield Entry(str(number), path, time_s, prior, truth, log.telemetry), frame
         number += 1
 
 

@@ -14,8 +14,9 @@ from typing import Any
 
 from uav_matcher.config import Settings
 from uav_matcher.errors import InputError
-from uav_matcher.navigation.schedule import SearchRequest
-from uav_matcher.records import Fix, Frame, Reason, Refusal
+from uav_matcher.localize.localizer import Localizer
+from uav_matcher.navigation.matching import Match, SearchRequest, match
+from uav_matcher.records import Frame, Reason, Refusal
 
 # For one frame; for a start, in which TensorRT may build its engines; and for a kill.
 _HUNG_S, _START_S, _KILL_S = 120.0, 600.0, 5.0
@@ -35,15 +36,15 @@ class MatcherProcess:
     def pid(self) -> int:
         return self._process.pid
 
-    def match(self, frame: Frame, search: SearchRequest) -> Fix | Refusal:
+    def match(self, frame: Frame, search: SearchRequest) -> Match:
         try:
             if self._ended and not self._stopped:
                 self._start()
             return self._ask((frame, search), _HUNG_S)
         except (_NoAnswerError, OSError) as error:
-            return Refusal(Reason.FAILED, f"the matcher {error}")
+            return _failed(f"the matcher {error}")
         except InputError as error:
-            return Refusal(Reason.FAILED, f"the matcher does not start: {error}")
+            return _failed(f"the matcher does not start: {error}")
 
     def stop(self) -> None:
         self._stopped = True
@@ -104,14 +105,13 @@ class _NoAnswerError(Exception):
     """The text says why, to follow "the matcher"."""
 
 
+def _failed(cause: str) -> Match:
+    return Match(Refusal(Reason.FAILED, cause))
+
+
 def serve() -> None:
     """Until the other end closes, so that it never outlives the node."""
     os.nice(_NICENESS)
-    # Imported here, since the node itself has no need of ONNX Runtime.
-    from uav_matcher.localize.localizer import Localizer
-    from uav_matcher.navigation.agreement import Agreement
-    from uav_matcher.navigation.tracker import match
-
     connection = Connection(sys.stdin.fileno())
     with suppress(EOFError, ConnectionError):
         try:
@@ -120,12 +120,11 @@ def serve() -> None:
             connection.send(error)
             return
         connection.send(localizer.provider)
-        agreement = Agreement(localizer)
         while True:
             frame, search = connection.recv()
             try:
-                outcome = match(agreement, frame, search)
+                outcome = match(localizer, frame, search)
             # In flight, one frame must never end the matcher.
             except Exception as error:
-                outcome = Refusal(Reason.FAILED, f"matching failed: {error!r}")
+                outcome = _failed(f"matching failed: {error!r}")
             connection.send(outcome)

@@ -11,12 +11,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from uav_matcher.aircraft.telemetry import Telemetry
 from uav_matcher.config import Settings
 from uav_matcher.maps.reader import ReferenceMap
 from uav_matcher.navigation.live.process import MatcherProcess
 from uav_matcher.navigation.live.worker import NewestOnlyWorker
-from uav_matcher.navigation.navigator import FROZEN, Navigator
-from uav_matcher.navigation.schedule import SearchRequest
+from uav_matcher.navigation.matching import SearchRequest
+from uav_matcher.navigation.navigator import Navigator
+from uav_matcher.navigation.outcomes import FROZEN
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal, State
 
 _Tag = TypeVar("_Tag")
@@ -41,13 +43,14 @@ class LiveTracker(Generic[_Tag]):
         self,
         map_path: Path,
         settings: Settings,
+        telemetry: Telemetry,
         answer: Callable[[_Tag, Fix | Refusal], None],
         on_failure: Callable[[str], None],
     ) -> None:
         self.map = ReferenceMap(map_path)
-        self.navigator = Navigator(self.map, settings)
+        self.navigator = Navigator(self.map, settings, telemetry)
         self.matcher = MatcherProcess(map_path, settings)
-        self._last_match: Fix | Refusal | None = None
+        self._miss: Refusal | None = None
         self._place_m: list[float] = []
         self.match_s = math.nan
         self._answer, self._on_failure = answer, on_failure
@@ -75,8 +78,8 @@ class LiveTracker(Generic[_Tag]):
 
     def problems(self) -> list[str]:
         """Why the map gives no fixes, or the times no velocity."""
-        match, place_m = self._last_match, self._place_m
-        problems = [str(match)] if isinstance(match, Refusal) else []
+        miss, place_m = self._miss, self._place_m
+        problems = [str(miss)] if miss else []
         if problems and place_m and not self.map.covers(*place_m):
             problems.append("off the map: the last position has no imagery under it")
         return problems + list(filter(None, [self.navigator.time_fault]))
@@ -111,16 +114,17 @@ class LiveTracker(Generic[_Tag]):
         return np.array_equal(frame.image, last.image)
 
     def _match(self, job: tuple[Frame, SearchRequest]) -> None:
-        outcome = self.matcher.match(*job)
+        match = self.matcher.match(*job)
         with self._lock:
-            self._last_match, self.match_s, self._matching = outcome, self.busy_s, None
+            self.match_s, self._matching = self.busy_s, None
             try:
-                answers = self.navigator.matched(outcome)
+                answers = self.navigator.matched(match)
+                self._miss = self.navigator.schedule.miss
             # In flight, one fix must never end this thread.
             except Exception as error:
-                self._last_match, answers = Refusal(Reason.FAILED, f"fusing failed: {error!r}"), {}
-            if isinstance(self._last_match, Refusal) and self._last_match.reason is Reason.FAILED:
-                self._on_failure(str(self._last_match))
+                self._miss, answers = Refusal(Reason.FAILED, f"fusing failed: {error!r}"), {}
+            if self._miss and self._miss.reason is Reason.FAILED:
+                self._on_failure(str(self._miss))
             for waiting in self._waiting:
                 if waiting.number is not None:
                     waiting.outcome = answers.get(waiting.number, waiting.outcome)

@@ -1,0 +1,1 @@
+"""The parts of navigation.py: smooth flights with an airframe's sensors, and their frames."""

@@ -1,0 +1,83 @@
+"""Tests of whether flow is of the ground, and not of cloud, water or a frozen picture."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from uav_matcher.navigation.estimator import odometry
+from uav_matcher.navigation.estimator.filter import Filter
+from uav_matcher.navigation.estimator.fixes import GATE_SIGMAS
+from uav_matcher.navigation.estimator.points import runs_of
+from uav_matcher.navigation.estimator.state import EAST_NORTH
+from uav_matcher.navigation.flow.links import Keyframe, refined
+from uav_matcher.navigation.flow.steps import Step
+from uav_matcher.records import Velocity, worst_sigma
+
+# An aircraft can gain or lose this much speed in a second. It comes to a dead stop more gently,
+# except from a creep.
+_HARDEST_M_S2, _STOPPING_M_S2, _CREEPING_M_S = 10.0, 1.5, 1.0
+# Cloud has edges this weak, and they have fallen to this share of the ground's.
+_VEILED_EDGES, _VEILED_SHARE = 0.02, 0.25
+# Ground that matched must still show while two views overlap by this share.
+_IN_VIEW = 0.6
+
+
+def has_stopped_dead(before: Filter, step: Step) -> bool:
+    stoppable_m_s = _CREEPING_M_S + _STOPPING_M_S2 * (before.elapsed_s(step) or 1)
+    return (step.stopped_from_rad_s or 0) * before.estimate.height_m > stoppable_m_s
+
+
+def is_veiled(step: Step, recent_edges: float) -> bool:
+    """Cloud can fade in too smoothly for its motion to give it away."""
+    return step.picture.edges < min(_VEILED_EDGES, _VEILED_SHARE * recent_edges)
+
+
+def is_impossible(before: Filter, after: Filter) -> bool:
+    """Whether the step between the two is beyond an aircraft."""
+    velocity, elapsed_s = before.motion.verdict, after.step.seconds_since(before.seen)
+    if not (isinstance(velocity, Velocity) and elapsed_s > 0):
+        return False
+    reach_m_s = GATE_SIGMAS * worst_sigma(velocity.covariance) + _HARDEST_M_S2 * elapsed_s / 2
+    return math.dist(odometry.moved(after.estimate)[:3] / elapsed_s, velocity.m_s) > reach_m_s
+
+
+@dataclass(frozen=True)
+class View:
+    """The ground (4, 2) at the middles of a picture's quarters."""
+
+    quarters_m: np.ndarray
+
+    @classmethod
+    def of(cls, filter_: Filter) -> "View":
+        estimate, picture = filter_.estimate, filter_.step.picture
+        runs = runs_of(estimate, picture.rays(picture.quarters_px))
+        return cls(estimate.mean[EAST_NORTH] + estimate.height_m * runs)
+
+    def overlap(self, other: "View") -> float:
+        """The share of this picture's ground that the other has too."""
+        first, second = (
+            (2 * v.quarters_m - v.quarters_m.mean(axis=0) - self.quarters_m[0]).astype(np.float32)
+            for v in (self, other)
+        )
+        # OpenCV finds no overlap between some outlines that coincide.
+        if np.allclose(first, second, atol=1e-2):
+            return 1.0
+        shared_m2 = cv2.intersectConvexConvex(first, second)[0]
+        return min(shared_m2 / max(cv2.contourArea(first), 1e-9), 1)
+
+
+def hides(filter_: Filter, then: View, key: Keyframe) -> bool:
+    """Whether the ground of an earlier keyframe should be in the filter's picture, and is not."""
+    now, picture = View.of(filter_), filter_.step.picture
+    if min(then.overlap(now), now.overlap(then)) < _IN_VIEW:
+        return False
+    then_px, now_px = (
+        cv2.getPerspectiveTransform(
+            (view.quarters_m - now.quarters_m[0]).astype(np.float32),
+            seen.quarters_px.astype(np.float32),
+        )
+        for view, seen in ((then, key.picture), (now, picture))
+    )
+    return not refined(key, picture, now_px @ np.linalg.inv(then_px))

@@ -1,0 +1,1 @@
+"""The iterated extended Kalman filter of one track. docs/estimator.md gives its model."""
