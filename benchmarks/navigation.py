@@ -1,4 +1,4 @@
-"""The tracker on simulated flights with an airframe's sensors. docs/results.md explains each study."""
+"""The tracker on simulated flights with an airframe's sensors. docs/results.md has the studies."""
 
 import argparse
 import multiprocessing
@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+
+from uav_matcher.simulation.hazards import Hazards
+
 from flying.airframe import Plan
 from flying.flight import Flight, Flown, fly
 from flying.scenery import Scenery
-
-from uav_matcher.simulation.hazards import Hazards
 
 # Chi-squared with two degrees of freedom.
 _ELLIPSE_95 = 5.991
@@ -62,6 +63,16 @@ def gap(folder: Path, site: int, rng: np.random.Generator) -> Flight:
     return Flight(Scenery(folder, site, (3000, 400), _GAP_M), plan, int(rng.integers(2**32)))
 
 
+def ranged_gap(folder: Path, site: int, rng: np.random.Generator) -> Flight:
+    flight = gap(folder, site, rng)
+    return replace(flight, plan=replace(flight.plan, has_rangefinder=True))
+
+
+def level_gap(folder: Path, site: int, rng: np.random.Generator) -> Flight:
+    flight = gap(folder, site, rng)
+    return replace(flight, scenery=replace(flight.scenery, has_relief=False))
+
+
 def landing(folder: Path, site: int, rng: np.random.Generator) -> Flight:
     flight, climb_m_s, way = _cruise(folder, site, rng), rng.uniform(2, 5), rng.uniform(0, 7)
     plan = replace(
@@ -80,8 +91,10 @@ def _any_study(flown: list[Flown]) -> Iterator[str]:
         every("errors_m"),
     )
     yield f"{len(flown)} flights, {statuses.total()} frames: {dict(statuses.most_common())}"
-    yield f"With a position: {len(errors_m) / statuses.total():.1%}. Wrong: {sum(f.wrong for f in flown)}"
-    yield f"Error: median {np.median(errors_m):.1f} m, worst {errors_m.max():.1f} m. Median σ: {np.median(every('sigmas_m')):.1f} m"
+    wrong, sigma_m = sum(one.wrong for one in flown), np.median(every("sigmas_m"))
+    yield f"With a position: {len(errors_m) / statuses.total():.1%}. Wrong: {wrong}"
+    yield f"Error: median {np.median(errors_m):.1f} m, worst {errors_m.max():.1f} m"
+    yield f"Median σ: {sigma_m:.1f} m"
     yield f"Velocity error: median {np.median(every('velocity_errors_m_s')):.2f} m/s"
     inside = (np.mean(every(name) < _ELLIPSE_95) for name in ("squares", "velocity_squares"))
     yield "In the 95 % ellipse: {:.1%} of positions, {:.1%} of velocities".format(*inside)
@@ -98,12 +111,12 @@ def _mounts(flown: list[Flown]) -> Iterator[str]:
         )
     yield f"Found to be fixed: {sum(one.calibration.mount == 'fixed' for one in flown)}"
     for name, summary in (("Median", np.median), ("Worst", np.max)):
-        yield f"{name} error in yaw, pitch, roll (°) and time (s): {summary(errors, axis=0).round(3)}"
+        yield f"{name} error in yaw, pitch, roll and time: {summary(errors, axis=0).round(3)}"
 
 
 def _drifts(flown: list[Flown]) -> Iterator[str]:
     drifts = [np.nanmax(one.errors_m[np.abs(one.easts_m) < _GAP_M / 2]) / _GAP_M for one in flown]
-    yield f"Largest error in the gap, of its length: median {np.median(drifts):.2%}, worst {max(drifts):.2%}"
+    yield f"Drift over the gap: median {np.median(drifts):.2%}, worst {max(drifts):.2%}"
 
 
 def _touchdowns(flown: list[Flown]) -> Iterator[str]:
@@ -116,8 +129,10 @@ STUDIES: dict[str, tuple[Callable[..., Flight], int, Callable[..., Iterator[str]
     "consistency": (consistency, 200, None),
     "hazards": (hazards, 205, None),
     "mount": (mount, 20, _mounts),
-    "gap": (gap, 10, _drifts),
-    "landing": (landing, 20, _touchdowns),
+    "gap": (gap, 6, _drifts),
+    "ranged_gap": (ranged_gap, 6, _drifts),
+    "level_gap": (level_gap, 6, _drifts),
+    "landing": (landing, 12, _touchdowns),
 }
 
 

@@ -33,6 +33,12 @@
       start_lon: 0.0
       # Around that, or around a start position from a topic or the autopilot.
       start_radius_m: 300.0
+      # Where the aircraft is known to stand at the first frame. Unlike a start, it is believed.
+      # 0 and 0 for nowhere.
+      takeoff_lat: 0.0
+      takeoff_lon: 0.0
+      # Between map fixes, positions end at this sigma. ArduPilot counts any larger one as 100 m.
+      max_sigma_m: 100.0
 
     aircraft:
       # fixed (to the airframe), stabilised (held level, and follows the nose), gimbal (reports its own

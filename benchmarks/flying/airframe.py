@@ -101,7 +101,7 @@ class Sensors:
         count = len(airframe.bodies)
         slow = gaussian_filter1d(rng.normal(size=(count, 4)), 5 * RATE_HZ, axis=0) * 30
         tilts_deg = (0.5, 0.5, 1) * slow[:, :3] + rng.normal(0, 0.1, (count, 3))
-        errors = Rotation.from_rotvec(np.radians(tilts_deg + (0, 0, rng.normal(0, 1))))
+        errors = Rotation.from_rotvec(np.radians(np.add(tilts_deg, (0, 0, rng.normal(0, 1)))))
         self._bodies = errors.as_matrix() @ airframe.bodies
         self._heights_m = (airframe.heights_m - _STANDING_M) * rng.normal(1, 0.02)
         self._heights_m += 0.3 * slow[:, 3] + rng.normal(0, 0.1, count)

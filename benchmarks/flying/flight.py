@@ -5,8 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from flying.airframe import RATE_HZ, Airframe, Plan, Sensors
-from flying.scenery import CAMERA, ORIGIN, Scenery
 from uav_matcher import Fix, Frame, Localizer, Settings, Tracker
 from uav_matcher.aircraft.telemetry import Telemetry
 from uav_matcher.config import RuntimeSettings, TrackerSettings
@@ -14,6 +12,9 @@ from uav_matcher.geometry.rotations import camera_angles
 from uav_matcher.navigation.estimator.calibration import Calibration
 from uav_matcher.simulation.hazards import HazardRenderer, Hazards
 from uav_matcher.simulation.route import Trajectory
+
+from flying.airframe import RATE_HZ, Airframe, Plan, Sensors
+from flying.scenery import CAMERA, ORIGIN, Scenery
 
 _NOISE_GREYS = 2.0
 

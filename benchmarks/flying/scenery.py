@@ -22,7 +22,7 @@ _RELIEF_PX, _RELIEF_STEPS = 8, 2
 
 @dataclass(frozen=True)
 class Scenery:
-    """The map is of another date, and lacks the middle `gap_m` from west to east."""
+    """The map is of another date, and has other ground over the middle `gap_m` of its width."""
 
     folder: Path
     seed: int
@@ -30,6 +30,7 @@ class Scenery:
     gap_m: int = 0
     # The error that the map claims.
     sigma_m: float = 5
+    has_relief: bool = True
 
     @property
     def map_path(self) -> Path:
@@ -73,7 +74,7 @@ class Scenery:
             return np.nan_to_num(xy_px, nan=-1e4).astype(np.float32)
 
         level_m = hits_m = trace(small, position_m, angles_deg, None)
-        for _ in range(_RELIEF_STEPS):
+        for _ in range(_RELIEF_STEPS * self.has_relief):
             # Near the ground the relief flattens, as it does around a landing place.
             shares = cv2.remap(relief_m, pixels(hits_m), None, cv2.INTER_LINEAR) / max(
                 position_m[2], 60

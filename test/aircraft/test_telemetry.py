@@ -30,9 +30,12 @@ def quaternion(yaw_deg=0, pitch_deg=0, roll_deg=0):
     )
 
 
-def imu(time_s, *angles_deg):
+def imu(time_s, *angles_deg, force=(0, 0, 0)):
     return Message(
-        header=header(time_s), orientation=quaternion(*angles_deg), orientation_covariance=[0]
+        header=header(time_s),
+        orientation=quaternion(*angles_deg),
+        orientation_covariance=[0],
+        linear_acceleration=Message(**dict(zip("xyz", force, strict=True))),
     )
 
 
@@ -58,6 +61,15 @@ def test_the_cameras_attitude_follows_the_mount(settings, body_deg, camera_deg):
     telemetry = Telemetry(AircraftSettings(**settings))
     telemetry.take("imu", imu(5, *body_deg), 5)
     assert angles(telemetry.prior(5)) == pytest.approx(camera_deg, abs=1e-6)
+
+
+def test_the_accelerometer_is_integrated_in_the_world_without_gravity():
+    telemetry = Telemetry(AircraftSettings())
+    telemetry.take("imu", imu(0), 0)
+    assert not telemetry.inertial
+    for time_s in np.linspace(1, 3, 101):
+        telemetry.take("imu", imu(time_s, 90, force=(1, 0, 9.80665)), time_s)
+    assert telemetry.inertial.at(3, 0.1) == pytest.approx(np.array([[0, 2, 0], [0, 2, 0]]))
 
 
 def test_a_gimbal_speaks_for_itself():

@@ -64,7 +64,9 @@ def test_every_autopilot_accepts_a_flight_while_matching_stalls_and_hears_of_its
                     vehicle = Vehicle.of(outcome, ORIGIN, AircraftSettings(mount="fixed"))
                     link.feed.offer(vehicle, capture_s, tracker.navigator.jumps)
 
-        tracker = LiveTracker(site_map, Settings(), answer, pytest.fail)
+        tracker = LiveTracker(
+            site_map, Settings(), Telemetry(AircraftSettings()), answer, pytest.fail
+        )
         stack.callback(tracker.stop)
         start_s = time.time()
 
@@ -180,7 +182,7 @@ def test_boot_time_follows_the_quickest_message_and_a_reboot():
 def test_priors_come_from_our_autopilot_alone_and_through_noise():
     telemetry = Telemetry(AircraftSettings(mount="fixed"))
     with Autopilot(ARDUPILOT) as peer, linked(peer.endpoint, telemetry) as link:
-        wait_for(lambda: {m.param1 for m in peer.of("COMMAND_LONG")} == {30, 33})
+        wait_for(lambda: {m.param1 for m in peer.of("COMMAND_LONG")} == {24, 30, 33})
         peer.write(b"\xfd\x05 no packet at all" + bytes(300))
         stranger = mavlink.MAVLink(peer, 2, 1)
         stranger.attitude_send(1000, 0.5, 0.5, 3, 0, 0, 0)
@@ -195,6 +197,25 @@ def test_priors_come_from_our_autopilot_alone_and_through_noise():
         expected = Prior(agl_m=80, yaw_deg=90, pitch_deg=10, roll_deg=0)
         assert vars(prior) == pytest.approx(vars(expected), abs=1e-4)
         assert (link.autopilot.position, link.problems()) == ((47, 8), [])
+
+
+def test_only_a_good_gnss_fix_on_the_ground_marks_the_take_off():
+    coder, listener = mavlink.MAVLink(None, 1, 1), Listener(Telemetry(AircraftSettings()))
+
+    def standing_at(height_mm, fix_type, accuracy_mm, lat_e7):
+        for message in (
+            coder.global_position_int_encode(1000, 1, 1, 0, height_mm, 0, 0, 0, 0),
+            coder.gps_raw_int_encode(
+                0, fix_type, lat_e7, 80000000, 0, 90, 90, 0, 0, 12, 0, accuracy_mm
+            ),
+        ):
+            listener.take(coder.decode(bytearray(message.pack(coder))), 0)
+        return listener.standing_at
+
+    assert standing_at(0, 3, 9000, 460000000) is None
+    assert standing_at(0, 3, 1500, 470000000) == (47, 8)
+    assert standing_at(0, 1, 0, 480000000) == (47, 8)
+    assert standing_at(30_000, 3, 1500, 490000000) is None
 
 
 @pytest.mark.parametrize(("flags", "yaw_deg"), [(0, 120), (32, 120), (48, 120), (16, 30), (64, 30)])
@@ -248,7 +269,7 @@ def test_a_slow_stream_is_sped_up_and_a_fast_one_left_alone(rate_hz, asked):
             )
             time.sleep(0.9 / rate_hz)
     late = {m.param1: m.param2 for m in peer.of("COMMAND_LONG") if m.at_s > start_s + 0.5}
-    assert late == {33: 250_000} | dict.fromkeys(asked, 50_000)
+    assert late == {24: 500_000, 33: 250_000} | dict.fromkeys(asked, 50_000)
 
 
 def test_the_documented_parameters_are_those_that_flew_on_the_firmware():

@@ -18,7 +18,9 @@ def shifted(candidate, east_m, share=1.0):
         for name, part in (("cells", fit.cells), ("blocks", fit.blocks))
     }
     moved = replace(fit, pose=fit.pose.moved((east_m, 0)), **parts)
-    return replace(candidate, registration=moved, support=(share - 1) * candidate.log_odds)
+    # A larger search takes away the rest of them.
+    searched_m2 = candidate.searched_m2 * np.exp((1 - share) * candidate.log_odds)
+    return replace(candidate, registration=moved, searched_m2=searched_m2)
 
 
 @pytest.fixture(scope="module")

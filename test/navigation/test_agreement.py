@@ -43,14 +43,22 @@ def test_twins_stay_ambiguous_after_a_jump_and_however_often_seen(twins):
 
 
 def test_faint_frames_add_up_only_over_fresh_ground(localizer, flown, monkeypatch):
-    flight = frames(flown, -60, 0, 60)
-    # Each frame is left just short of a match.
-    monkeypatch.setattr(Candidate, "log_odds", property(lambda c: 0.8 * LEAST_LOG_ODDS + c.support))
-    monkeypatch.setattr("uav_matcher.localize.contest._MOST_ALIGNED", 1)
+    flight = frames(flown, -60, -30, 0, 30)
+    # Each frame is left short of a match.
+    monkeypatch.setattr(Candidate, "log_odds", property(lambda c: 0.6 * LEAST_LOG_ODDS))
+    monkeypatch.setattr("uav_matcher.localize.contest._MOST_FAILURES", 1)
 
     hovering = Agreement(localizer)
-    assert not any(isinstance(hovering.locate(flight[0], KNOWN), Fix) for _ in range(3))
+    same = (shoot(flown, (-60 + sway_m, 0, 70), (0, 0, 0)) for sway_m in (0, 1, 0.5, 1.5))
+    assert not any(isinstance(hovering.locate(frame, KNOWN), Fix) for frame in same)
     moving = Agreement(localizer)
-    first, _, last = (moving.locate(frame, KNOWN) for frame in flight)
+    first, *_, last = (moving.locate(frame, KNOWN) for frame in flight)
     assert first.reason is Reason.NO_MATCH
-    assert last.position_m == pytest.approx([60, 0, 70], abs=3)
+    assert last.position_m == pytest.approx([30, 0, 70], abs=3)
+
+
+def test_a_frame_that_decides_alone_is_not_changed(localizer, flown):
+    agreement = Agreement(localizer)
+    for frame in frames(flown, 0, 20, 150):
+        backed, alone = agreement.locate(frame, KNOWN), localizer.locate(frame, KNOWN)
+        np.testing.assert_array_equal(backed.covariance, alone.covariance)

@@ -5,26 +5,9 @@ import numpy as np
 import pytest
 
 from support import CAMERA, ORIGIN, Film, circling, landscape, shoot
+from tracking import KNOWN, fly, statuses
 from uav_matcher import Fix, Frame, Localizer, Prior, Reason, Settings, State, Tracker, build_map
 from uav_matcher.config import LocalizeSettings, TrackerSettings
-from uav_matcher.navigation.navigator import Navigator
-
-KNOWN = Prior(agl_m=90, yaw_deg=0)
-
-
-def fly(tracker, film, easts_m, times_s=None, north_m=0):
-    """Each frame's outcome, all of which must be right."""
-    times_s, outcomes = times_s if times_s is not None else [None] * len(easts_m), []
-    for east_m, time_s in zip(easts_m, times_s, strict=True):
-        outcome = tracker.locate(film.frame((east_m, north_m, 90)), KNOWN, time_s)
-        if isinstance(outcome, Fix):
-            assert math.dist(outcome.position_m, (east_m, north_m, 90)) < 8
-        outcomes.append(outcome)
-    return outcomes
-
-
-def statuses(outcomes):
-    return [outcome.status for outcome in outcomes]
 
 
 def test_every_frame_gets_a_position_and_a_velocity_within_their_sigmas(localizer, film):
@@ -45,19 +28,23 @@ def test_every_frame_gets_a_position_and_a_velocity_within_their_sigmas(localize
 
 
 @pytest.mark.slow
-def test_off_the_map_it_coasts_ever_less_surely_gives_up_and_recovers(tmp_path):
-    ground = landscape(size_m=(1000, 120))
-    replace(ground, image=ground.image[:, 1600:2400].copy()).write_geotiff(tmp_path / "a.tif")
+def test_off_the_map_it_coasts_ever_less_surely_to_its_limit_and_recovers(tmp_path):
+    ground = landscape(size_m=(1200, 120))
+    replace(ground, image=ground.image[:, 2000:2800].copy()).write_geotiff(tmp_path / "a.tif")
     build_map(tmp_path / "a.tif", tmp_path / "a.uavmap")
-    tracker, film = Tracker(Localizer(tmp_path / "a.uavmap")), Film(ground)
+    localizer, film = Localizer(tmp_path / "a.uavmap"), Film(ground)
+    tracker = Tracker(localizer)
     fly(tracker, film, range(60, 180, 10))
-    coasted = fly(tracker, film, range(180, 210, 10))
-    assert (statuses(coasted), tracker.state) == (["tracked"] * 3, State.COASTING)
+    coasted = fly(tracker, film, range(180, 500, 10))
+    assert (set(statuses(coasted)), tracker.state) == ({"tracked"}, State.COASTING)
     assert (np.diff([fix.sigma_east_m for fix in coasted]) > 0).all()
-    assert fly(tracker, film, range(210, 320, 10))[-1].reason is Reason.LOST
-    assert tracker.state is State.LOST
-    assert fly(tracker, film, range(305, 60, -10))[-1].position_m[0] < 70
+    fly(tracker, film, range(480, 60, -10))
     assert tracker.state is State.TRACKING
+
+    localizer.settings = Settings(localize=LocalizeSettings(max_sigma_m=5))
+    tracker = Tracker(localizer)
+    assert fly(tracker, film, range(60, 500, 10))[-1].reason is Reason.LOST
+    assert tracker.state is State.LOST
 
 
 def test_ground_that_matches_from_too_high_is_uncertain_and_not_lost(site_map, film):
@@ -96,29 +83,6 @@ def test_photos_that_do_not_overlap_are_each_matched(localizer, film):
     assert statuses(fly(Tracker(localizer), film, [-160, 160, 0])) == ["fix"] * 3
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_a_frozen_picture_is_refused_until_it_moves_again(localizer, film, noisy):
-    tracker = Tracker(localizer)
-    fly(tracker, film, range(8), np.arange(8) / 15)
-    frozen = film.frame((8, 0, 90))
-    assert isinstance(tracker.locate(frozen, KNOWN, 8 / 15), Fix)
-    for tick in range(9, 24):
-        frame = film.frame((8, 0, 90)) if noisy else frozen
-        assert tracker.locate(frame, KNOWN, tick / 15).reason is Reason.FROZEN
-    assert tracker.state is State.LOST
-    assert isinstance(fly(tracker, film, [24], [24 / 15])[0], Fix)
-
-
-@pytest.mark.slow
-def test_a_landing_is_never_wrong_and_the_next_climb_is_found(localizer, film):
-    tracker, heights_m = Tracker(localizer), [*np.geomspace(70, 8, 24), 0.3, 0.3, 70]
-    for second, height_m in enumerate(heights_m):
-        outcome = tracker.locate(film.frame((second / 9, 0, height_m)), time_s=second)
-        if isinstance(outcome, Fix):
-            assert math.dist(outcome.position_m, (second / 9, 0, height_m)) < 5
-        assert isinstance(outcome, Fix) == (height_m > 1) or 1 < height_m < 20
-
-
 @pytest.mark.slow
 def test_over_hills_that_the_map_lacks_sigma_grows_with_the_error(localizer, flown):
     hills = replace(
@@ -130,7 +94,7 @@ def test_over_hills_that_the_map_lacks_sigma_grows_with_the_error(localizer, flo
         pose = (east_m, north_m, 115), (yaw_deg, pitch_deg + 20, roll_deg)
         fix = tracker.locate(shoot(hills, *pose, CAMERA.resized(480, 270)), time_s=time_s)
         if isinstance(fix, Fix):
-            own_m = Belief.of(fix, localizer.map).sigma_m
+            own_m = math.sqrt(fix.sigma_m**2 - localizer.map.header.georeference_sigma_m**2)
             shares.append(math.dist(fix.position_m[:2], (east_m, north_m)) / own_m)
     assert len(shares) > 15
     # As rare in two dimensions as 3σ is in one.
@@ -195,49 +159,3 @@ def test_a_wrong_start_only_delays_the_first_fix(site_map, film):
     settings = Settings(tracker=TrackerSettings(start_lat=10, start_lon=10))
     outcomes = fly(Tracker(Localizer(site_map, settings)), film, [0, 1])
     assert statuses(outcomes) == ["off_map", "fix"]
-
-
-class TestLateFixes:
-    @pytest.fixture
-    def navigator(self, localizer):
-        return Navigator(localizer.map, localizer.settings)
-
-    @staticmethod
-    def advance(navigator, film, tick):
-        frame = film.frame((tick - 100, 0, 90))
-        return frame, navigator.advance(frame, KNOWN, tick / 15)
-
-    def test_a_fix_is_carried_to_the_newest_frame(self, navigator, localizer, film):
-        for first in (0, 101):
-            frame, _ = self.advance(navigator, film, first)
-            search = navigator.search()
-            for tick in range(first + 1, first + 101):
-                self.advance(navigator, film, tick)
-            answers = navigator.matched(localizer.locate(frame, search.prior))
-            assert answers[first].position_m == pytest.approx([first - 100, 0, 90], abs=3)
-            assert answers[first + 100].position_m == pytest.approx([first, 0, 90], abs=4)
-            assert answers[first + 100].velocity.m_s == pytest.approx([15, 0, 0], abs=1)
-        # The second search was told where to look, but nothing that its fit could lean on.
-        assert search.prior.radius_m < 60
-        assert (search.prior.pitch_deg, search.prior.roll_deg) == (None, None)
-
-    def test_a_very_slow_first_fix_is_still_carried(self, navigator, localizer, film):
-        frame, _ = self.advance(navigator, film, 0)
-        navigator.search()
-        for tick in np.arange(1, 300) / 4:
-            self.advance(navigator, film, tick)
-        newest = navigator.matched(localizer.locate(frame, KNOWN))[299]
-        assert newest.position_m == pytest.approx([-25.25, 0, 90], abs=4)
-
-    @pytest.mark.parametrize("wrong", [0, 1])
-    def test_a_confident_wrong_fix_is_outvoted(self, navigator, localizer, film, wrong):
-        outcomes = []
-        for tick in range(3):
-            frame, _ = self.advance(navigator, film, tick)
-            assert navigator.search()
-            fix = localizer.locate(frame, KNOWN)
-            if tick == wrong:
-                fix = replace(fix, position_m=np.add(fix.position_m, (0, 80, 0)))
-            outcomes.append(navigator.matched(fix)[tick])
-        assert outcomes[1].reason is Reason.UNCONFIRMED
-        assert outcomes[2].position_m == pytest.approx([-98, 0, 90], abs=3)

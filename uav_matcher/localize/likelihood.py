@@ -79,10 +79,11 @@ class Candidate:
         return self.registration.cells.log_odds(self.registration.pose) > 1
 
     @property
-    def is_whole(self) -> bool:
-        """Whether nearly all of the frame agrees. At a wrong tilt, only a part of it does."""
+    def is_beyond_doubt(self) -> bool:
+        """Whether it is strong, and nearly all of the frame agrees. A wrong tilt fits a part."""
         fit = self.registration
-        return len(fit.agreeing_cells.rays) >= _WHOLE * len(fit.cells.rays)
+        is_whole = len(fit.agreeing_cells.rays) >= _WHOLE * len(fit.cells.rays)
+        return is_whole and self.log_odds > 2 * LEAST_LOG_ODDS
 
     @cached_property
     def _quick_measures(self) -> Measures:

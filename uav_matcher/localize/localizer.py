@@ -53,7 +53,7 @@ class Localizer:
     def candidates(
         self, frame: Frame, prior: Prior, quick: bool = False, own_tilt: bool = False
     ) -> list[Candidate] | Refusal:
-        """Every pose that was registered, in ever wider searches, until the whole frame matches.
+        """Every pose that was registered, in ever wider searches, until one matches.
 
         `quick` trusts the prior and the camera: it gives up if the first search finds no match.
         An `own_tilt` is from earlier frames, so it guides the fit but adds no certainty.
@@ -64,23 +64,23 @@ class Localizer:
         contest = self._contest(prior, own_tilt)
         area = contest.area
         for image, search, is_wider in self._searches(frame, prior):
-            earlier = contest.leader
-            if quick and is_wider and not earlier:
+            if quick and is_wider:
                 break
             # Describe the rectified frame, and score places by Hamming distance.
             hypotheses = self._search(image, search, area)
             # Fit a pose at the best places, and weigh each against chance.
             contest.enter(image, hypotheses)
-            if contest.leader is earlier:
+            if not contest.leader:
                 continue
-            # A new match must beat the ground that looks like it, and the frame's mirror image.
+            # A match must beat other tilts, its lookalikes, and the frame's mirror image.
+            if not own_tilt:
+                contest.enter_tilts(image)
             contest.enter_lookalikes(image)
-            if not (quick or earlier):
+            if not quick:
                 mirrored, top = image.mirrored(), max(h.score for h in hypotheses)
                 rivals = self._search(mirrored, search, area)
                 contest.enter(mirrored, [rival for rival in rivals if rival.score > top])
-            if contest.is_settled:
-                break
+            break
         return contest.found
 
     def candidates_at(self, frame: Frame, prior: Prior, pose: Pose) -> list[Candidate]:

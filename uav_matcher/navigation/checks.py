@@ -1,17 +1,19 @@
 """Tests of whether flow is of the ground, and not of cloud, water or a frozen picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from uav_matcher.localize.likelihood import LEAST_LOG_ODDS
 from uav_matcher.navigation.estimator import odometry
 from uav_matcher.navigation.estimator.filter import Filter
 from uav_matcher.navigation.estimator.fixes import GATE_SIGMAS
 from uav_matcher.navigation.estimator.points import runs_of
 from uav_matcher.navigation.estimator.state import EAST_NORTH
-from uav_matcher.navigation.flow.links import Keyframe, refined
+from uav_matcher.navigation.flow.links import Keyframe, moved_px, refined
 from uav_matcher.navigation.flow.steps import Step
 from uav_matcher.records import Velocity, worst_sigma
 
@@ -20,8 +22,11 @@ from uav_matcher.records import Velocity, worst_sigma
 _HARDEST_M_S2, _STOPPING_M_S2, _CREEPING_M_S = 10.0, 1.5, 1.0
 # Cloud has edges this weak, and they have fallen to this share of the ground's.
 _VEILED_EDGES, _VEILED_SHARE = 0.02, 0.25
-# Ground that matched must still show while two views overlap by this share.
-_IN_VIEW = 0.6
+# Ground that matched must still show while two views overlap by this share, and within this
+# angle of where flow has put it.
+_IN_VIEW, _DRIFT_RAD = 0.6, 0.07
+# Views that overlap by this share are from one place, and a match this strong should repeat there.
+_UNMOVED, _STRONG_LOG_ODDS = 0.8, 4 * LEAST_LOG_ODDS
 
 
 def has_stopped_dead(before: Filter, step: Step) -> bool:
@@ -37,7 +42,12 @@ def is_veiled(step: Step, recent_edges: float) -> bool:
 def is_impossible(before: Filter, after: Filter) -> bool:
     """Whether the step between the two is beyond an aircraft."""
     velocity, elapsed_s = before.motion.verdict, after.step.seconds_since(before.seen)
-    if not (isinstance(velocity, Velocity) and elapsed_s > 0):
+    # A step that the clock is to blame for has no velocity.
+    if not (
+        isinstance(velocity, Velocity)
+        and isinstance(after.motion.verdict, Velocity)
+        and elapsed_s > 0
+    ):
         return False
     reach_m_s = GATE_SIGMAS * worst_sigma(velocity.covariance) + _HARDEST_M_S2 * elapsed_s / 2
     return math.dist(odometry.moved(after.estimate)[:3] / elapsed_s, velocity.m_s) > reach_m_s
@@ -68,11 +78,28 @@ class View:
         return min(shared_m2 / max(cv2.contourArea(first), 1e-9), 1)
 
 
-def hides(filter_: Filter, then: View, key: Keyframe) -> bool:
-    """Whether the ground of an earlier keyframe should be in the filter's picture, and is not."""
+@dataclass(frozen=True)
+class Anchor:
+    """A keyframe that matched the map, with these log odds."""
+
+    view: View
+    key: Keyframe
+    log_odds: float
+
+
+def hides(filter_: Filter, anchors: Sequence[Anchor]) -> bool:
+    """Whether ground that matched should be in the filter's picture, and is not. The best match is
+    asked, since a later one may be of the ground seen through the cloud that flow then took up."""
     now, picture = View.of(filter_), filter_.step.picture
-    if min(then.overlap(now), now.overlap(then)) < _IN_VIEW:
+    in_view = [a for a in anchors if min(a.view.overlap(now), now.overlap(a.view)) > _IN_VIEW]
+    if not in_view:
         return False
+    best = max(in_view, key=lambda anchor: anchor.log_odds)
+    # Until fixes have borne flow out over some way, every anchor may have cloud in it.
+    is_untested = min(anchors[-1].view.overlap(anchor.view) for anchor in anchors) > _UNMOVED
+    if is_untested and best.log_odds > _STRONG_LOG_ODDS and now.overlap(best.view) > _UNMOVED:
+        return True
+    then, key = best.view, best.key
     then_px, now_px = (
         cv2.getPerspectiveTransform(
             (view.quarters_m - now.quarters_m[0]).astype(np.float32),
@@ -80,4 +107,8 @@ def hides(filter_: Filter, then: View, key: Keyframe) -> bool:
         )
         for view, seen in ((then, key.picture), (now, picture))
     )
-    return not refined(key, picture, now_px @ np.linalg.inv(then_px))
+    guess = now_px @ np.linalg.inv(then_px)
+    if not (link := refined(key, picture, guess)):
+        return True
+    apart_px = link.xy_px - moved_px(guess, key.corners_px[link.corners])
+    return bool(np.median(np.linalg.norm(apart_px, axis=1)) > _DRIFT_RAD * picture.camera.fx_px)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_matcher.localize.decision import Place, as_fix, weighed_places
-from uav_matcher.localize.likelihood import Candidate
+from uav_matcher.localize.likelihood import LEAST_LOG_ODDS, Candidate
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.navigation.estimator.state import SOLVER_FITTED
 from uav_matcher.records import Fix, Frame, Prior, Reason, Refusal
@@ -37,10 +37,15 @@ class Sighting:
     mean: np.ndarray
     covariance: np.ndarray
     ground_m: float
-    # Against chance in the area searched, and how much of that the area's size took away.
+    # Against chance in the area searched, and the part that the area's size accounts for.
     log_odds: float
     area_log_odds: float
-    is_match: bool
+    # The log odds before they were scaled down to weigh places against each other.
+    strength: float
+
+    @property
+    def is_match(self) -> bool:
+        return self.strength >= LEAST_LOG_ODDS
 
     @property
     def height_m(self) -> float:
@@ -71,7 +76,7 @@ def match(localizer: Localizer, frame: Frame, request: SearchRequest) -> Match:
             pose.ground_m,
             place.log_odds[0],
             best.prior_log_odds,
-            best.is_match,
+            best.log_odds,
         )
 
     places = weighed_places(found, request.given, localizer.map.header)

@@ -175,6 +175,10 @@ class Navigator:
         )
         blank = Track(Filter.starting(self._world, step, self._unlocated))
         hypotheses, sighting = before.matched(match, blank, used_tilt)
+        track = hypotheses.track
+        if sighting and track and track.fix_count == 1 and step.link and step.key:
+            # Flow has been following something else, which may still cover a part of the picture.
+            step.key.is_ground[:] = track.anchors[-1].key.is_ground
         self._note(step, match, before, hypotheses, sighting)
 
         answers = {step.number: self._outcome(hypotheses, sighting)}
@@ -198,7 +202,7 @@ class Navigator:
         self._refusal = miss or Refusal(
             Reason.LOST, "the picture cannot be followed from the last one"
         )
-        if before.track and after.track and after.jumps > before.jumps and not before.track.views:
+        if before.track and after.track and after.jumps > before.jumps and not before.track.anchors:
             apart_m = outcomes.apart_m(before.track, after.track)
             self._contradiction = (
                 f"the take-off position is wrong: the map puts it {apart_m:.0f} m away",
@@ -207,7 +211,7 @@ class Navigator:
     def _outcome(self, hypotheses: Hypotheses, sighting: Sighting | None = None) -> Fix | Refusal:
         track = hypotheses.track
         outcome = outcomes.outcome(hypotheses, self._refusal, self.schedule)
-        if not (track and sighting and isinstance(outcome, Fix)):
+        if not (track and sighting and isinstance(outcome, Fix)) or track.surprises:
             return outcome
         own, fitted = sighting.fix, Calibration.of(track.estimate, self._mount, self._unlocated)
         warnings = (*own.warnings, *fitted.contradictions(), *self._contradiction)

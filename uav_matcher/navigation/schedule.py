@@ -23,9 +23,9 @@ _PHOTO_HEIGHTS = 0.2
 _SUPPORT_S = 8.0
 # One of so many searches in a row that fail covers the whole map, since the track may be wrong.
 _WIDE_IF_CONFIRMED, _WIDE_OTHERWISE = 6, 2
-# Registration finds the pose from within this many of the map's pixels, or this share of the height.
+# One of so many failed searches in a row covers the whole map, since the track may be wrong.
 _REACH_PX, _REACH_HEIGHTS = 30, 0.15
-# A track guides the search by each angle that it knows this well, and by the height likewise.
+# A track guides the search by each angle that it knows this well, and likewise by its height.
 _GUIDING = 0.15
 _MARGIN_M = 20.0
 
@@ -57,6 +57,11 @@ class Schedule:
         tried, tried_m = self._tried
         waited_s = abs(step.seconds_since(tried))
         if track and (track.is_seen or track.is_low) and not hypotheses.rival:
+            # A first fix is checked at once, and so is the whole map if that fails.
+            if track.fix_count == 1 and self._misses < _WIDE_OTHERWISE and step.link:
+                return True
+            if track.surprises and not self._misses:
+                return True
             flown_m = 0 if tried_m is None else math.dist(tried_m, track.estimate.mean[POSITION])
             return waited_s >= _DUE_S or flown_m > _DUE_HEIGHTS * max(
                 track.estimate.height_m, LOW_M
@@ -88,13 +93,15 @@ class Schedule:
         estimate = track.estimate
         is_photo = (track.stride_m or 0) > _PHOTO_HEIGHTS * estimate.height_m
         reach_m = max(_REACH_PX * self._header.pixel_m, _REACH_HEIGHTS * estimate.height_m)
-        is_near = estimate.sigma_m < reach_m and self._settings.localize.dense_grid and track.views
+        is_near = (
+            estimate.sigma_m < reach_m and self._settings.localize.dense_grid and track.anchors
+        )
         return SearchRequest(
             given,
             guide,
             estimate.pose if is_near else None,
             only_expected=bool(is_near and not (is_photo or self._misses)),
-            quick=not is_photo and bool(track.views),
+            quick=not is_photo and bool(track.anchors),
             own_tilt=own_tilt,
         )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uav_matcher.navigation import checks
-from uav_matcher.navigation.checks import View
+from uav_matcher.navigation.checks import Anchor, View
 from uav_matcher.navigation.estimator import fixes, odometry
 from uav_matcher.navigation.estimator.filter import Filter
 from uav_matcher.navigation.estimator.state import EAST_NORTH, UP, Estimate
@@ -21,8 +21,8 @@ LOW_M = 20.0
 _STILLS_S, _STILLS_HEIGHTS = 0.5, 0.6
 # The ground's edges are remembered for about this long.
 _EDGES_S = 20.0
-# So many views are remembered, and so many fixes in a row may be set aside for their pose.
-_VIEWS, _MOST_SURPRISES = 20, 2
+# So many fixes are remembered, and so many in a row may be set aside for their pose.
+_ANCHORS, _MOST_SURPRISES = 20, 2
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Track:
     filter: Filter
     # The keyframe that an unbroken chain of flow has led to.
     key: Keyframe | None = None
-    # The ground of the latest fixes, and the last one's keyframe.
-    views: tuple[View, ...] = ()
-    anchor: Keyframe | None = None
+    # The latest fixes, and how many there have been along this chain of flow.
+    anchors: tuple[Anchor, ...] = ()
+    fix_count: int = 0
     # The strongest of the recent pictures' `edges`.
     edges: float = 0.0
     # The length of the last step that flow measured, if it has ever measured one.
@@ -54,8 +54,8 @@ class Track:
 
     @property
     def is_proven(self) -> bool:
-        """Whether flow has led from one fix to another."""
-        return len(self.views) > 1
+        """Whether flow has led on from fix to fix."""
+        return self.fix_count > 2
 
     @property
     def is_low(self) -> bool:
@@ -84,10 +84,12 @@ class Track:
         """On to a later step: by flow if that is of this track's ground, or else unseen."""
         before, link, is_still = self.filter, step.link, step.stopped_from_rad_s is not None
         edges = self.edges * math.exp(-before.elapsed_s(step) / _EDGES_S)
-        is_frozen = is_still and (self.is_frozen or checks.has_stopped_dead(before, step))
+        is_own = bool(link and link.key is self.key)
+        is_frozen = is_still and (
+            self.is_frozen or (is_own and checks.has_stopped_dead(before, step))
+        )
         is_veiled = checks.is_veiled(step, edges) and not self.is_low
-        is_linked = link and link.key is self.key and not (is_frozen or is_veiled)
-        if link and is_linked and (after := before.followed(step)):
+        if link and is_own and not (is_frozen or is_veiled) and (after := before.followed(step)):
             is_frozen = is_still and after.is_contradicted
             is_suspect = after.is_contradicted or checks.is_impossible(before, after)
             if not (is_frozen or (is_suspect and link.is_doubtful and not self.is_low)):
@@ -111,33 +113,34 @@ class Track:
 
     def fresh_share(self) -> float:
         """Of the ground in view, what no earlier fix has shown."""
-        return 1 - max(map(View.of(self.filter).overlap, self.views), default=0)
+        view = View.of(self.filter)
+        return 1 - max((view.overlap(anchor.view) for anchor in self.anchors), default=0)
 
     def fixed(self, sighting: Sighting, used_tilt: bool) -> "Track":
         """By a sighting that it admits."""
-        if not self._is_correctable:
-            return self.relocated(sighting, used_tilt, keeps_place=self.is_seen or self.is_low)
         estimate = self.estimate
-        if fixes.surprise(estimate, sighting) > 1:
+        is_surprised = self._is_correctable and fixes.surprise(estimate, sighting) > 1
+        # Flow that no fix has borne out is the likelier to be wrong.
+        if not self._is_correctable or (is_surprised and not self.is_proven):
+            keeps_place = (self.is_seen or self.is_low) and not is_surprised
+            track = self.relocated(sighting, used_tilt, keeps_place)
+            return replace(track, anchors=(*self.anchors[1 - _ANCHORS :], *track.anchors))
+        if is_surprised:
             # A frame that matches only in part can give a poor pose. Several in a row cannot.
             if self.surprises < _MOST_SURPRISES:
                 return replace(self, surprises=self.surprises + 1)
             estimate = fixes.conceded(estimate, sighting)
         estimate = fixes.fused(estimate, sighting, self.fresh_share())
-        return replace(self, filter=replace(self.filter, estimate=estimate))._anchored()
+        return replace(self, filter=replace(self.filter, estimate=estimate))._anchored(sighting)
 
     def relocated(self, sighting: Sighting, used_tilt: bool, keeps_place: bool = False) -> "Track":
         placed = replace(self.filter, estimate=self.estimate)
         track = Track(placed.relocated(sighting, used_tilt, keeps_place), stride_m=self.stride_m)
-        return track._anchored().keyed()
+        return track._anchored(sighting).keyed()
 
     def checked(self) -> "Track":
-        """After a search that failed. If the last fix's ground is hidden, flow has left it."""
-        if (
-            self.anchor
-            and not self.is_low
-            and checks.hides(self.filter, self.views[-1], self.anchor)
-        ):
+        """After a search that failed. If ground that matched is hidden, flow has left it."""
+        if not self.is_low and checks.hides(self.filter, self.anchors):
             return replace(self, filter=replace(self.filter, seen=replace(self.step)), key=None)
         return self
 
@@ -146,9 +149,21 @@ class Track:
         """If not, a fix can only replace its pose."""
         return self.is_seen and not self.unheaded
 
-    def _anchored(self) -> "Track":
-        views, step = (*self.views[1 - _VIEWS :], View.of(self.filter)), self.step
-        return replace(self, views=views, anchor=step.key, edges=step.picture.edges, surprises=0)
+    def _anchored(self, sighting: Sighting) -> "Track":
+        step = self.step
+        assert step.key
+        # Only what matched is known to be ground.
+        inliers_px = sighting.fix.inlier_xy_px * step.picture.camera.width_px / step.camera.width_px
+        key = replace(step.key, is_ground=step.key.ground_near(inliers_px))
+        latest = Anchor(View.of(self.filter), key, sighting.strength)
+        anchors = (*self.anchors[1 - _ANCHORS :], latest)
+        return replace(
+            self,
+            anchors=anchors,
+            fix_count=self.fix_count + 1,
+            edges=step.picture.edges,
+            surprises=0,
+        )
 
     def _stills_variances(self, step: Step) -> np.ndarray | float:
         """Of the pose, between photos whose velocity is not known."""

@@ -5,12 +5,13 @@ from pathlib import Path
 import cv2
 import pytest
 
-from uav_matcher import Fix, Frame, InputError, Prior, Reason, Settings
+from tracking import KNOWN
+from uav_matcher import Fix, Frame, InputError, Reason, Settings
 from uav_matcher.navigation.live import process
 from uav_matcher.navigation.live.process import MatcherProcess
-from uav_matcher.navigation.schedule import SearchRequest
+from uav_matcher.navigation.matching import SearchRequest
 
-SEARCH = SearchRequest(Prior(agl_m=90, yaw_deg=0))
+SEARCH = SearchRequest(KNOWN, KNOWN)
 
 
 # The larger frame overfills the socket's buffer, so that even sending it blocks.
@@ -22,10 +23,10 @@ def test_a_stopped_matcher_is_replaced(site_map, film, monkeypatch, size_px):
         os.kill(stopped := matcher.pid, signal.SIGSTOP)
         with monkeypatch.context() as patch:
             patch.setattr(process, "_HUNG_S", 0.5)
-            refusal = matcher.match(sent, SEARCH)
+            refusal = matcher.match(sent, SEARCH).outcome
         assert (refusal.reason, "no answer in 0.5 s" in refusal.detail) == (Reason.FAILED, True)
         assert not Path(f"/proc/{stopped}").exists()
-        assert isinstance(matcher.match(frame, SEARCH), Fix)
+        assert isinstance(matcher.match(frame, SEARCH).outcome, Fix)
     finally:
         matcher.stop()
 

@@ -142,20 +142,21 @@ class Filter:
         `used_tilt` says that the sighting has the frame's own pitch and roll in it already.
         """
         estimate = fixes.relocated(self.estimate, sighting, keeps_place).cloned(KEY_POSE)
+        # The solver has weighed whether that tilt is wrong, and it must not count twice.
+        estimate = sensors.unmounted(estimate) if used_tilt else estimate
         new = Filter.starting(
             self.world, self.step, self._at_any_velocity(self._grounded(estimate))
         )
-        return replace(new, noise=self.noise).sensed(heading_only=used_tilt)
+        return replace(new, noise=self.noise).sensed()
 
-    def sensed(self, heading_only: bool = False) -> "Filter":
+    def sensed(self) -> "Filter":
         """With its step's attitude and height."""
         read_s, sensed = self.read_s, Sensed(self.estimate, self.noise)
         reading = self.world.readings.attitude(self._capture_s)
-        if reading and reading.time_s != read_s and self.reads_attitude:
-            axes = reading.axes[reading.axes == 0] if heading_only else reading.axes
-            if len(axes) and (turned := self.turns.at(reading.time_s - self._capture_s)):
-                sensed = sensed.with_attitude(reading.carrier, axes, *turned)
-                read_s = reading.time_s
+        is_new = reading and reading.time_s != read_s and self.reads_attitude
+        if reading and is_new and (turned := self.turns.at(reading.time_s - self._capture_s)):
+            sensed = sensed.with_attitude(reading.carrier, reading.axes, *turned)
+            read_s = reading.time_s
         if self.step.height:
             sensed = sensed.with_height(self.step.height)
         return replace(self, **vars(sensed), read_s=read_s)

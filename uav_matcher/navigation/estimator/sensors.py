@@ -48,6 +48,9 @@ _HEIGHT_DRIFT_M, _GUST_M = 0.05, 0.5
 _CONTRADICTING_SIGMAS = 5.0
 # The sigmas of a mount's angles, if given and if not.
 _GIVEN_MOUNT_RAD, _ANY_MOUNT_RAD = np.radians([3, 2, 2]), np.radians([100, 25, 25])
+# No camera follows the noise in a tilt. So only one this large, in the mean over so many readings,
+# shows whether the camera is fixed.
+_LEAST_TILT_RAD, _TILT_READINGS = math.radians(4), 5
 # The camera's own turning is remembered this long, and its rate is taken over this time.
 _HISTORY_S, _RATE_S = 1.5, 0.1
 # Slower than this, the rate is mostly flow's noise, and says nothing of the time offset.
@@ -73,6 +76,11 @@ def unlocated(mount: AircraftSettings, map_sigma_m: float) -> Estimate:
     ):
         estimate = estimate.restarted(states, mean, sigma**2)
     return estimate
+
+
+def unmounted(estimate: Estimate) -> Estimate:
+    """With nothing known of the mount's pitch and roll."""
+    return estimate.restarted(MOUNT[1:], estimate.mean[MOUNT[1:]], _ANY_MOUNT_RAD[1:] ** 2)
 
 
 def drifted(estimate: Estimate, elapsed_s: float, moved: np.ndarray, rise_m: float) -> Estimate:
@@ -109,12 +117,17 @@ class Turns:
         """The angles less the newest ones, and their rates. None if that time is out of reach."""
         if not self.times_s[0] - _RATE_S <= time_s <= _RATE_S:
             return None
-        times_s = np.clip(np.add(time_s, (-_RATE_S, 0, _RATE_S)), self.times_s[0], 0)
-        before, then, after = np.array(
+        # The last two spans before that time, each of a frame at least.
+        span_s = max(_RATE_S, -self.times_s[-2] if len(self.times_s) > 1 else 0)
+        times_s = min(time_s, 0) - span_s * np.arange(3)
+        angles_rad = np.array(
             [np.interp(times_s, self.times_s, axis) for axis in self.angles_rad.T]
-        ).T
-        rates = (after - before) / max(times_s[2] - times_s[0], 1e-9)
-        return then + rates * (time_s - times_s[1]), rates * (np.abs(rates) > _LEAST_RATE_RAD_S)
+        )
+        rates, earlier = -np.diff(angles_rad).T / span_s
+        # Turning that the frames do not resolve says nothing of the time offset.
+        is_steady = np.linalg.norm(rates - earlier) < np.linalg.norm(rates) / 2
+        then_rad = angles_rad[:, 0] + rates * max(time_s, 0)
+        return then_rad, rates * (is_steady & (np.abs(rates) > _LEAST_RATE_RAD_S))
 
 
 @dataclass(frozen=True)
@@ -124,6 +137,8 @@ class Noise:
 
     variances: np.ndarray = field(default_factory=lambda: _NOISE**2)
     last: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
+    # The carrier's recent tilt as a rotation vector, in which the noise has averaged out.
+    tilt: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     def sigmas(self, axes: np.ndarray) -> np.ndarray:
         return np.maximum(np.sqrt(self.variances), _LEAST_NOISE)[axes]
@@ -134,7 +149,7 @@ class Noise:
         sample = np.minimum((before - last[axes]) ** 2 / 2, (3 * self.sigmas(axes)) ** 2)
         variances[axes] += np.nan_to_num(sample - variances[axes]) / _NOISE_READINGS
         last[axes] = after
-        return Noise(variances, last)
+        return Noise(variances, last, self.tilt)
 
 
 @dataclass(frozen=True)
@@ -174,7 +189,15 @@ class Sensed:
             fitting = mount_angles(body.T @ map_from_camera(*estimate.mean[ANGLES] + turned_rad))
             estimate = unbiased.restarted(MOUNT[axes], fitting[axes], _ANY_MOUNT_RAD[axes] ** 2)
             estimate = estimate.restarted(FIXEDNESS, estimate.mean[FIXEDNESS].clip(0, 1), 0.5**2)
-        return self._updated(estimate, residuals, columns, axes, contradicted)
+        sensed = self._updated(estimate, residuals, columns, axes, contradicted)
+        noise = replace(
+            sensed.noise, tilt=self.noise.tilt + (tilt - self.noise.tilt) / _TILT_READINGS
+        )
+        if np.linalg.norm(noise.tilt) < _LEAST_TILT_RAD:
+            return replace(
+                sensed, estimate=sensed.estimate.holding(estimate, FIXEDNESS), noise=noise
+            )
+        return replace(sensed, noise=noise)
 
     def with_height(self, height: Height) -> "Sensed":
         estimate, axes = self.estimate, np.array([3])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -11,15 +12,16 @@ from scipy.spatial import cKDTree
 
 from uav_matcher.navigation.flow.picture import GREY, MARGIN_PX, Picture
 
-_CORNERS, _WINDOW_PX, _LEVELS = 160, 15, 2
+_CORNERS, _WINDOW_PX, _LEVELS = 160, 15, 3
 # A point counts if its patch correlates this well, and lies this near the ground's homography.
 _LEAST_CORRELATION, _PARALLAX_PX = 0.6, 2.0
 # A point that moves less than this stands still.
 _STILL_PX = 0.5
 # Points that span less of the picture than this share do not fix a pose.
 _FEWEST_POINTS, _LEAST_SPAN = 20, 0.15
-# Of the ground's corners that are still in view: the share that a link needs, and that is ample.
-_LEAST_SHARE, _AMPLE_SHARE = 0.25, 0.5
+# Of the ground's corners that are still in view: the share that a link needs, that ends the tries,
+# and that leaves no doubt.
+_LEAST_SHARE, _AMPLE_SHARE, _SURE_SHARE = 0.25, 0.5, 0.8
 # A small part of any picture, blown up, is smooth enough to correlate with anything.
 _MOST_ZOOM = 1.7
 # Lowe's ratio test. It keeps ORB from taking one house of an estate for the next.
@@ -53,6 +55,11 @@ class Keyframe:
         corners_px = np.empty((0, 2), np.float32) if found is None else found[:, 0]
         return cls(picture, corners_px, np.ones(len(corners_px), bool), fixed)
 
+    def ground_near(self, xy_px: np.ndarray) -> np.ndarray:
+        """`is_ground` for only the corners near those places (n, 2), unless they are too few."""
+        near = cKDTree(xy_px).query(self.corners_px)[0] < _spacing_px(self.picture)
+        return near if near.sum() >= 1.5 * _FEWEST_POINTS else self.is_ground
+
 
 @dataclass(frozen=True)
 class Link:
@@ -65,7 +72,7 @@ class Link:
     homography: np.ndarray
     # Of the ground's corners that are in view, those that were found.
     share: float
-    # Whether flow had lost the ground, and ORB found it again.
+    # Whether the ground was not where it was expected.
     is_rematched: bool = False
 
     @property
@@ -75,7 +82,7 @@ class Link:
     @property
     def is_doubtful(self) -> bool:
         """Whether it may be of something else than the keyframe's ground."""
-        return self.is_rematched or self.share < _AMPLE_SHARE
+        return self.is_rematched or self.share < _SURE_SHARE
 
     @property
     def displacement_rad(self) -> float:
@@ -104,12 +111,12 @@ class Link:
         return math.sqrt(np.square(apart_px).sum(axis=1).mean()) / self.picture.camera.fx_px
 
 
-def follow(key: Keyframe, picture: Picture, guess: np.ndarray) -> Link | None:
-    """`guess` is the expected homography. None if the two show too little of the same ground."""
+def follow(key: Keyframe, picture: Picture, *guesses: np.ndarray) -> Link | None:
+    """From likely homographies. None if the two show too little of the same ground."""
     if len(key.corners_px) < _FEWEST_POINTS or key.picture.camera != picture.camera:
         return None
     links: list[Link] = []
-    for attempt, start in enumerate(_starts(key.picture, picture, guess)):
+    for attempt, start in enumerate(chain(guesses, _rematched(key.picture, picture))):
         # A poor start holds one part of the picture, from which a second round reaches the rest.
         for _ in range(2):
             if not (link := refined(key, picture, start)):
@@ -196,9 +203,8 @@ def _spacing_px(picture: Picture) -> float:
     return 0.6 * math.sqrt(picture.image.size / _CORNERS)
 
 
-def _starts(key: Picture, picture: Picture, guess: np.ndarray) -> Iterator[np.ndarray]:
-    yield guess
-    # After a jolt, or between stills, the ground has moved further than flow can reach.
+def _rematched(key: Picture, picture: Picture) -> Iterator[np.ndarray]:
+    """After a jolt, or between stills, the ground has moved further than flow can reach."""
     (key_px, key_codes), (xy_px, codes) = key.orb, picture.orb
     if key_codes is None or codes is None or len(codes) < _FEWEST_POINTS:
         return

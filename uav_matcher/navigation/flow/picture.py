@@ -60,6 +60,12 @@ class Picture:
         """The middles (4, 2) of its quarters, in order around it."""
         return np.array([[1, 1], [3, 1], [3, 3], [1, 3]]) * self.image.shape[::-1] / 4
 
+    def correlation(self, other: "Picture") -> float:
+        first, second = (
+            picture.image[::2, ::2].ravel() - np.float32(GREY) for picture in (self, other)
+        )
+        return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
+
     def holds(self, xy_px: np.ndarray) -> np.ndarray:
         """With a margin, since flow is biased where its window crosses the border."""
         ends_px = np.subtract(self.image.shape[::-1], 1 + MARGIN_PX)

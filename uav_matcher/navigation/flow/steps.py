@@ -5,7 +5,7 @@ All of this is in the picture alone, so every track shares it, and a late fix do
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from uav_matcher.records import Prior
 _KEYFRAME_SHIFT, _KEYFRAME_SHARE = 0.18, 0.6
 # A keyframe outlasts so many frames and seconds that it cannot be linked to, such as blurred ones.
 _PATIENCE_FRAMES, _PATIENCE_S = 3, 1.0
-# A picture stands still while it moves less than this. Its speed before is taken over this time.
-_STILL_PX, _SPEED_S = 0.1, 0.25
-_MOVING_PX = 1.0
+# A picture stands still if it moves under a quarter as far as expected, within these limits.
+_STILL_PX, _MOVING_PX = 0.1, 1.0
+# A frozen picture keeps this share of its correlation with its first frame.
+_UNCHANGED = 0.85
+# Its speed until then is taken over this time.
+_SPEED_S = 0.25
 # A stuck driver may cycle through its buffers.
 _REMEMBERED_PICTURES = 4
 
@@ -64,6 +67,43 @@ class _Chain:
     homography: np.ndarray
     stride: np.ndarray
     best_share: float = 0.0
+    # How far the picture has moved in all, by each recent time that it moved; and the last picture.
+    ways: deque[tuple[float, np.ndarray]] = field(default_factory=deque)
+    moved: Picture | None = None
+    # The best correlation with that picture since.
+    likeness: float = 0.0
+
+    def stopped(self, step: Step) -> float | None:
+        """`Step.stopped_from_rad_s`, for the step that `stride` leads to."""
+        now_s, shifts_px = step.clock_s, _shifts_px(self.stride, step.picture)
+        assert step.link
+        if not self.ways or now_s <= self.ways[-1][0]:
+            self.ways, self.moved = deque([(self.last.clock_s, np.zeros(2))]), self.last.picture
+            self.likeness = 0.0
+        assert self.moved
+        (first_s, first_px), (last_s, last_px) = self.ways[0], self.ways[-1]
+        speed_px_s = float(np.linalg.norm(last_px - first_px)) / max(last_s - first_s, 1e-9)
+        expected_px = speed_px_s * (now_s - last_s)
+        # Once still, it must clearly move, or one noisy frame would end a freeze.
+        was_still = self.last.stopped_from_rad_s is not None
+        limit_px = _MOVING_PX if was_still else np.clip(expected_px / 4, _STILL_PX, _MOVING_PX)
+        # Flow from a keyframe is too noisy to tell, so a small shift is measured again, directly.
+        is_far = np.abs(shifts_px).max() > 3 * limit_px + 1
+        if is_far or shift_px(self.moved, step.link) > limit_px:
+            self.moved, self.likeness = step.picture, 0.0
+            self.ways.append((now_s, last_px + shifts_px.mean(axis=0)))
+            while self.ways[1][0] < now_s - _SPEED_S:
+                self.ways.popleft()
+            return None
+        likeness = step.picture.correlation(self.moved)
+        self.likeness = max(self.likeness, likeness)
+        if likeness < _UNCHANGED * self.likeness:
+            # It changes without moving, as when cloud clears, so it is live.
+            self.ways.clear()
+            return None
+        # Until it would have moved well past the limit, it may only be slow.
+        shows = now_s - last_s > _SPEED_S or expected_px > 4 * _STILL_PX
+        return speed_px_s / step.picture.camera.fx_px if shows else None
 
     def rekey(self) -> None:
         step = self.last
@@ -77,10 +117,6 @@ class Keyframes:
         # The oldest that may still be found again, and the newest.
         self._chains: list[_Chain] = []
         self._recent: deque[Step] = deque(maxlen=_REMEMBERED_PICTURES)
-        # How far the picture has moved in all, by each recent time.
-        self._ways: deque[tuple[float, np.ndarray]] = deque()
-        # The picture of the last of those times.
-        self._moved: Picture | None = None
 
     def repeats(self, step: Step) -> bool:
         """Whether an old picture has come with a new time. A blank one has its own refusal."""
@@ -94,18 +130,19 @@ class Keyframes:
         """Sets the step's link, or makes it a keyframe, or both."""
         self._recent.append(step)
         for chain in self._chains:
-            if link := follow(chain.key, step.picture, chain.stride @ chain.homography):
+            if link := follow(
+                chain.key, step.picture, chain.stride @ chain.homography, chain.homography
+            ):
                 break
         else:
             step.key = Keyframe.of(step.picture, self._fixed(step))
             patient = [chain for chain in self._chains[:1] if not _is_cold(chain.last, step)]
             self._chains = [*patient, _Chain(step.key, step, np.eye(3), np.eye(3))]
-            self._ways.clear()
             return
 
         step.link, self._chains = link, [chain]
         chain.stride = link.homography @ np.linalg.inv(chain.homography)
-        step.stopped_from_rad_s = self._stopped(step, chain)
+        step.stopped_from_rad_s = chain.stopped(step)
         chain.last, chain.homography = step, link.homography
         chain.best_share = max(chain.best_share, link.share)
         farthest_px = np.linalg.norm(_shifts_px(link.homography, step.picture), axis=1).max()
@@ -122,32 +159,6 @@ class Keyframes:
             chain.key for chain in self._chains if chain.key.picture.camera == step.picture.camera
         )
         return next((key.fixed for key in keys), None)
-
-    def _stopped(self, step: Step, chain: _Chain) -> float | None:
-        then_s, now_s = chain.last.clock_s, step.clock_s
-        ways = self._ways
-        if not ways or now_s <= ways[-1][0]:
-            self._ways = ways = deque([(then_s, np.zeros(2))])
-            self._moved = chain.last.picture
-        assert step.link and self._moved
-        shifts_px = _shifts_px(chain.stride, step.picture)
-        # Once still, it must clearly move, or one noisy frame would end a freeze.
-        limit_px = _STILL_PX if chain.last.stopped_from_rad_s is None else _MOVING_PX
-        # Flow from a keyframe is too noisy to tell, so a small shift is measured again, directly.
-        if (
-            np.abs(shifts_px).max() > limit_px + 2 * _MOVING_PX
-            or shift_px(self._moved, step.link) > limit_px
-        ):
-            self._moved = step.picture
-            ways.append((now_s, ways[-1][1] + shifts_px.mean(axis=0)))
-            while ways[1][0] < now_s - _SPEED_S:
-                ways.popleft()
-            return None
-        (first_s, first_px), (last_s, last_px) = ways[0], ways[-1]
-        speed_px_s = np.linalg.norm(last_px - first_px) / max(last_s - first_s, 1e-9)
-        # Until it would have moved well past the limit, it may only be slow.
-        shows = now_s - last_s > _SPEED_S or speed_px_s * (now_s - last_s) > 4 * _STILL_PX
-        return float(speed_px_s / step.picture.camera.fx_px) if shows else None
 
 
 def _is_cold(last: Step, step: Step) -> bool:
