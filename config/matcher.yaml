@@ -42,7 +42,7 @@
 
     aircraft:
       # fixed (to the airframe), stabilised (held level, and follows the nose), gimbal (reports its own
-      # attitude), or unknown, which takes only the heading from the aircraft.
+      # attitude), or unknown. The tracker fits this and the angles in flight.
       mount: unknown
       # The camera while the aircraft is level: 0, 0, 0 is straight down with the image's top to the
       # nose. Yaw turns it clockwise; pitch then tilts it toward the image's top, and roll to its right.

@@ -162,7 +162,7 @@ class AircraftSettings(_Section):
 
     mount: str = _setting(
         "unknown",
-        "fixed, stabilised, gimbal, or unknown, which takes only the heading from the aircraft.",
+        "fixed, stabilised, gimbal, or unknown, which the tracker finds out in flight.",
         enum=["unknown", "fixed", "stabilised", "gimbal"],
     )
     # Not lists, since ROS refuses one that mixes 0 and 0.5.

@@ -14,6 +14,7 @@ from uav_matcher.navigation.estimator.fixes import GATE_SIGMAS
 from uav_matcher.navigation.estimator.points import runs_of
 from uav_matcher.navigation.estimator.state import EAST_NORTH
 from uav_matcher.navigation.flow.links import Keyframe, moved_px, refined
+from uav_matcher.navigation.flow.picture import Picture
 from uav_matcher.navigation.flow.steps import Step
 from uav_matcher.records import Velocity, worst_sigma
 
@@ -86,29 +87,38 @@ class Anchor:
     key: Keyframe
     log_odds: float
 
+    def homography(self, now: View, picture: Picture) -> np.ndarray:
+        """To a picture of that view."""
+        then_px, now_px = (
+            cv2.getPerspectiveTransform(
+                (view.quarters_m - now.quarters_m[0]).astype(np.float32),
+                seen.quarters_px.astype(np.float32),
+            )
+            for view, seen in ((self.view, self.key.picture), (now, picture))
+        )
+        return now_px @ np.linalg.inv(then_px)
+
+    def share_in(self, now: View, picture: Picture) -> float:
+        """Of the ground that matched, what a picture of that view should show at a like scale."""
+        ground_px = self.key.corners_px[self.key.is_ground]
+        if not len(ground_px) or now.overlap(self.view) < _IN_VIEW:
+            return 0
+        return float(picture.holds(moved_px(self.homography(now, picture), ground_px)).mean())
+
 
 def hides(filter_: Filter, anchors: Sequence[Anchor]) -> bool:
     """Whether ground that matched should be in the filter's picture, and is not. The best match is
     asked, since a later one may be of the ground seen through the cloud that flow then took up."""
     now, picture = View.of(filter_), filter_.step.picture
-    in_view = [a for a in anchors if min(a.view.overlap(now), now.overlap(a.view)) > _IN_VIEW]
-    if not in_view:
+    if not (in_view := [anchor for anchor in anchors if anchor.share_in(now, picture) > _IN_VIEW]):
         return False
     best = max(in_view, key=lambda anchor: anchor.log_odds)
     # Until fixes have borne flow out over some way, every anchor may have cloud in it.
     is_untested = min(anchors[-1].view.overlap(anchor.view) for anchor in anchors) > _UNMOVED
-    if is_untested and best.log_odds > _STRONG_LOG_ODDS and now.overlap(best.view) > _UNMOVED:
+    if is_untested and best.log_odds > _STRONG_LOG_ODDS and best.share_in(now, picture) > _UNMOVED:
         return True
-    then, key = best.view, best.key
-    then_px, now_px = (
-        cv2.getPerspectiveTransform(
-            (view.quarters_m - now.quarters_m[0]).astype(np.float32),
-            seen.quarters_px.astype(np.float32),
-        )
-        for view, seen in ((then, key.picture), (now, picture))
-    )
-    guess = now_px @ np.linalg.inv(then_px)
-    if not (link := refined(key, picture, guess)):
+    guess = best.homography(now, picture)
+    if not (link := refined(best.key, picture, guess)):
         return True
-    apart_px = link.xy_px - moved_px(guess, key.corners_px[link.corners])
+    apart_px = link.xy_px - moved_px(guess, best.key.corners_px[link.corners])
     return bool(np.median(np.linalg.norm(apart_px, axis=1)) > _DRIFT_RAD * picture.camera.fx_px)

@@ -29,6 +29,8 @@ from uav_matcher.registration.rectify import MAX_OFF_NADIR_DEG
 
 _LEAST_DESCENT = math.cos(math.radians(MAX_OFF_NADIR_DEG + 10))
 _FEWEST_POINTS = 12
+# A fit that leaves the points this far off has diverged.
+_WORST_FIT_RAD = 0.02
 # Neighbouring points err together, so all of them count as this many.
 _WITNESSES = 10
 # No point is placed better than this.
@@ -73,8 +75,8 @@ def followed(estimate: Estimate, link: Link, points: Points) -> Estimate | None:
 
     free = estimate.widened(POSE, np.repeat([10 * estimate.height_m, 10], 3) ** 2)
     result = free.updated(residuals, np.r_[POSE, KEY_POSE, SLOPE, LENS, TERRAIN, FLOW_ERROR], start)
-    is_above = np.isfinite(result.covariance).all() and result.mean[UP] > points.terrain_m.min()
-    return result if is_above else None
+    fits = np.abs(residuals(result.mean[None])).mean() * noise_rad < _WORST_FIT_RAD
+    return result if fits and result.mean[UP] > points.terrain_m.min() else None
 
 
 def moved(estimate: Estimate) -> np.ndarray:

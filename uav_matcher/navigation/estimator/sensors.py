@@ -59,7 +59,8 @@ _LEAST_RATE_RAD_S = math.radians(2)
 
 def unlocated(mount: AircraftSettings, map_sigma_m: float) -> Estimate:
     """What is known before any frame."""
-    fixedness = {"unknown": (0.5, 0.5), "stabilised": (0, 0.02)}.get(mount.mount, (1, 0.02))
+    # A gimbal's attitude is the camera's. Any other kind of mount may have been set wrongly.
+    kinds = {"unknown": (0.5, 0.5), "stabilised": (0, 0.3), "fixed": (1, 0.3), "gimbal": (1, 0.02)}
     mount_rad = np.radians([mount.mount_yaw_deg, mount.mount_pitch_deg, mount.mount_roll_deg])
     estimate = Estimate(np.zeros(SIZE), np.zeros((SIZE, SIZE)))
     for states, mean, sigma in (
@@ -67,7 +68,7 @@ def unlocated(mount: AircraftSettings, map_sigma_m: float) -> Estimate:
         (FLOW_ERROR, 0, 1),
         (MAP_OFFSET, 0, map_sigma_m),
         (MOUNT, mount_rad, _ANY_MOUNT_RAD if mount.mount == "unknown" else _GIVEN_MOUNT_RAD),
-        (FIXEDNESS, *fixedness),
+        (FIXEDNESS, *kinds[mount.mount]),
         (TIME_OFFSET, 0, 0.15),
         (ATTITUDE_BIAS, 0, _BIAS_RAD),
         (HEIGHT_BIAS, 0, 10),

@@ -46,8 +46,8 @@ FITTED = np.r_[POSE, SLOPE, LENS, TERRAIN]
 SOLVER_FITTED = np.r_[: solver.SLOPE.stop, solver.FOCAL, solver.RADIAL, solver.TERRAIN]
 
 _DIFFERENCE_STEP, _MOST_ITERATIONS = 1e-6, 8
-# The error of the linear model, in squared sigmas, at which an update has converged.
-_CONVERGED = 0.1
+# The error of the linear model, in squared sigmas, at which an update has converged or diverged.
+_CONVERGED, _DIVERGED = 0.1, 1e16
 
 # States (n, SIZE) to residuals (n, m), in the sigmas of their noise.
 Residuals = Callable[[np.ndarray], np.ndarray]
@@ -117,7 +117,7 @@ class Estimate:
             mean = self.mean - gain @ (jacobian.T @ (values + jacobian @ (self.mean - at)[columns]))
             missed = residuals(mean[None])[0] - values - jacobian @ (mean - at)[columns]
             at = mean
-            if missed @ missed < _CONVERGED:
+            if not _CONVERGED < missed @ missed < _DIVERGED:
                 break
         covariance = self.covariance - gain @ information @ across.T
         return Estimate(at, (covariance + covariance.T) / 2, self.ground_m)

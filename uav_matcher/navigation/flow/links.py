@@ -58,7 +58,7 @@ class Keyframe:
     def ground_near(self, xy_px: np.ndarray) -> np.ndarray:
         """`is_ground` for only the corners near those places (n, 2), unless they are too few."""
         near = cKDTree(xy_px).query(self.corners_px)[0] < _spacing_px(self.picture)
-        return near if near.sum() >= 1.5 * _FEWEST_POINTS else self.is_ground
+        return near if near.sum() >= 2 * _FEWEST_POINTS else self.is_ground
 
 
 @dataclass(frozen=True)
