@@ -180,7 +180,8 @@ def test_the_matcher_and_the_sensors_fail(peer, site_map, film):
         flight.recovers()
         flight.names("no valid orientation", with_imu(math.nan))
         # A heading that is wrong, and then none.
-        flight.names("fix: tracking", with_imu(1.0))
+        status = flight.names("fix: tracking", with_imu(1.0))
+        assert "fitted_mount" in {pair.key for pair in status.values}
         flight.names("stale attitude", lambda message: message)
         # Ctrl-C comes in the middle of a match.
         os.kill(matcher := matcher_of(process), signal.SIGSTOP)

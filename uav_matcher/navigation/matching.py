@@ -23,7 +23,7 @@ class SearchRequest:
     only_expected: bool = False
     # As for `Localizer.candidates`.
     quick: bool = False
-    # Whether the guide's tilt is the track's, on which the fit must not lean.
+    # Whether the guide's tilt is the track's, which must add no certainty to the fix.
     own_tilt: bool = False
     # Whether the guide's circle is a hint, so that a match must hold against the whole map.
     is_hint: bool = False

@@ -22,8 +22,8 @@ _PHOTO_HEIGHTS = 0.2
 # With no fix for this long, the track counts as coasting.
 _SUPPORT_S = 8.0
 # One of so many searches in a row that fail covers the whole map, since the track may be wrong.
-_WIDE_IF_CONFIRMED, _WIDE_OTHERWISE = 6, 2
-# One of so many failed searches in a row covers the whole map, since the track may be wrong.
+_WIDE_IF_PROVEN, _WIDE_OTHERWISE = 6, 2
+# Registration finds the pose from this far off, in the map's pixels or in heights.
 _REACH_PX, _REACH_HEIGHTS = 30, 0.15
 # A track guides the search by each angle that it knows this well, and likewise by its height.
 _GUIDING = 0.15
@@ -79,10 +79,10 @@ class Schedule:
             return SearchRequest(given, given)
 
         following = track.is_seen and not hypotheses.rival
-        every = _WIDE_IF_CONFIRMED if following and track.is_proven else _WIDE_OTHERWISE
+        every = _WIDE_IF_PROVEN if following and track.is_proven else _WIDE_OTHERWISE
         if self._misses % every == every - 1:
             # A long search would leave a track that is most likely right without fixes.
-            quick = every == _WIDE_IF_CONFIRMED or track.is_low
+            quick = every == _WIDE_IF_PROVEN or track.is_low
             guide, own_tilt = _guided(given, track) if track.is_proven else (given, False)
             return SearchRequest(given, guide, quick=quick, own_tilt=own_tilt)
 

@@ -4,11 +4,12 @@ import logging
 import re
 
 from uav_matcher.aircraft.telemetry import Telemetry
+from uav_matcher.localize.decision import SIGMA_PER_HEIGHT, sigma_limit_m
 from uav_matcher.localize.localizer import Localizer
 from uav_matcher.navigation.estimator.calibration import Calibration
 from uav_matcher.navigation.matching import SearchRequest, match
 from uav_matcher.navigation.navigator import Navigator
-from uav_matcher.records import Fix, Frame, Prior, Refusal, State
+from uav_matcher.records import Fix, Frame, Prior, Refusal, State, worst_sigma
 
 _log = logging.getLogger(__name__)
 
@@ -61,5 +62,11 @@ class Agreement:
             tracked = navigator.matched(found)[navigator.number]
         if isinstance(found.outcome, Fix) or isinstance(tracked, Refusal):
             return found.outcome
-        backed = [sighting.fix for sighting in found.sightings if navigator.admits(sighting)]
-        return backed[0] if len(backed) == 1 else found.outcome
+        backed = [sighting for sighting in found.sightings if navigator.admits(sighting)]
+        if len(backed) != 1:
+            return found.outcome
+        header, settings = self._localizer.map.header, self._localizer.settings.localize
+        limit_m = sigma_limit_m(header, settings, SIGMA_PER_HEIGHT * backed[0].height_m)
+        return (
+            backed[0].fix if worst_sigma(backed[0].covariance[:2, :2]) <= limit_m else found.outcome
+        )
