@@ -21,6 +21,8 @@ from uav_matcher import (
     build_map,
     locate_flight,
 )
+from uav_matcher.aircraft.telemetry import Telemetry
+from uav_matcher.config import AircraftSettings
 from uav_matcher.simulation.landscape import fractal_noise
 
 
@@ -52,6 +54,24 @@ def test_a_picture_that_freezes_in_a_hover_is_given_away_by_the_height(localizer
     ]
     assert all(isinstance(outcome, Fix) for outcome in outcomes[:40])
     assert set(statuses(outcomes[-8:])) == {"frozen"}
+
+
+@pytest.mark.parametrize(("lean_rad", "m_s2"), [(0, 2), (0.15, 0)])
+def test_a_stabilised_picture_that_freezes_is_given_away_by_the_airframe(
+    localizer, film, lean_rad, m_s2
+):
+    telemetry = Telemetry(AircraftSettings())
+    tracker, outcomes = Tracker(localizer, telemetry), []
+    for tick in range(160):
+        telemetry.body.add(
+            time_s := tick / 20, cv2.Rodrigues(np.array([0.0, lean_rad * (tick > 100), 0]))[0]
+        )
+        if m_s2:
+            telemetry.accelerate(time_s, np.array([0.2 + m_s2 * (tick > 100), 0, 9.8]))
+        if tick % 4 == 0:
+            outcomes.append(tracker.locate(film.frame((0, 0, 90)), KNOWN, time_s))
+    assert all(isinstance(outcome, Fix) for outcome in outcomes[:25])
+    assert set(statuses(outcomes[35:])) == {"frozen"}
 
 
 @pytest.mark.parametrize("contrast", [4, 30], ids=["faint", "bold"])

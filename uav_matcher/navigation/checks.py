@@ -21,6 +21,10 @@ from uav_matcher.records import Velocity, worst_sigma
 # An aircraft can gain or lose this much speed in a second. It comes to a dead stop more gently,
 # except from a creep.
 _HARDEST_M_S2, _STOPPING_M_S2, _CREEPING_M_S = 10.0, 1.5, 1.0
+# An accelerometer errs by less than this, even with a tilt that is 4° off.
+_FELT_M_S2 = 0.8
+# No aircraft leans this much further and stays within a pixel of its place.
+_LEANING_RAD = math.radians(6)
 # Cloud has edges this weak, and they have fallen to this share of the ground's.
 _VEILED_EDGES, _VEILED_SHARE = 0.02, 0.25
 # Ground that matched must still show while two views overlap by this share, and within this
@@ -33,6 +37,19 @@ _UNMOVED, _STRONG_LOG_ODDS = 0.8, 4 * LEAST_LOG_ODDS
 def has_stopped_dead(before: Filter, step: Step) -> bool:
     stoppable_m_s = _CREEPING_M_S + _STOPPING_M_S2 * (before.elapsed_s(step) or 1)
     return (step.stopped_from_rad_s or 0) * before.estimate.height_m > stoppable_m_s
+
+
+def has_flown_off(after: Filter, hover_tilt: np.ndarray) -> bool:
+    """Whether the airframe leans, or feels an acceleration, that flow does not show. For a
+    stabilised camera that freezes in a hover, nothing else tells."""
+    if math.dist(after.noise.tilt, hover_tilt) > _LEANING_RAD:
+        return True
+    motion = after.motion
+    if len(motion.times_s) < 3 or not np.isfinite(motion.inertial).all():
+        return False
+    unexplained_m = (motion.way_m - motion.inertial[:, 0])[:, :2]
+    m_s2 = 2 * np.polyfit(motion.times_s - motion.times_s[-1], unexplained_m, 2)[0]
+    return bool(np.linalg.norm(m_s2) > _FELT_M_S2)
 
 
 def is_veiled(step: Step, recent_edges: float) -> bool:

@@ -38,6 +38,8 @@ class Track:
     # The length of the last step that flow measured, if it has ever measured one.
     stride_m: float | None = None
     surprises: int = 0
+    # The airframe's tilt when the picture last moved.
+    moving_tilt: np.ndarray | None = None
     # Whether a still picture contradicts the motion or the sensors.
     is_frozen: bool = False
     # From a take-off with no heading until the first fix: the estimate at the start. The filter
@@ -90,13 +92,21 @@ class Track:
         )
         is_veiled = checks.is_veiled(step, edges) and not self.is_low
         if link and is_own and not (is_frozen or is_veiled) and (after := before.followed(step)):
-            is_frozen = is_still and after.is_contradicted
+            tilt = (
+                self.moving_tilt if is_still and self.moving_tilt is not None else after.noise.tilt
+            )
+            is_frozen = is_still and (after.is_contradicted or checks.has_flown_off(after, tilt))
             is_suspect = after.is_contradicted or checks.is_impossible(before, after)
             if not (is_frozen or (is_suspect and link.is_doubtful and not self.is_low)):
                 stride_m = float(np.linalg.norm(odometry.moved(after.estimate)[:3]))
                 edges = max(edges, step.picture.edges)
                 return replace(
-                    self, filter=after, edges=edges, stride_m=stride_m, is_frozen=False
+                    self,
+                    filter=after,
+                    edges=edges,
+                    stride_m=stride_m,
+                    moving_tilt=tilt,
+                    is_frozen=False,
                 ).keyed()
         unseen = before.coasted(step, self._stills_variances(step))
         return replace(self, filter=unseen, is_frozen=is_frozen).keyed()
