@@ -69,7 +69,7 @@ class Hypotheses:
             return Hypotheses(track.checked(), rival, (), self.jumps, log_odds), None
 
         weighed = self._weighed(match.sightings, track or blank, used_tilt)
-        others = np.logaddexp.reduce([0, *(log_odds for log_odds, _, _ in weighed[1:])])
+        others = np.logaddexp.reduce([0.0, *(log_odds for log_odds, _, _ in weighed[1:])])
         for log_odds, leader, sighting in weighed[:1]:
             if sighting and log_odds - others >= LEAST_LOG_ODDS:
                 return self._after_sure(replace(sighting, log_odds=log_odds), leader, used_tilt)
@@ -109,7 +109,7 @@ class Hypotheses:
             # The track has paid for the area already, so each place now stands against chance.
             ratios = [(s.log_odds - s.area_log_odds, s is own) for s in sightings]
             gain = np.logaddexp.reduce([_MISSED_LOG_ODDS, *(r for r, is_own in ratios if is_own)])
-            gain -= np.logaddexp.reduce([0, *(r for r, is_own in ratios if not is_own)])
+            gain -= np.logaddexp.reduce([0.0, *(r for r, is_own in ratios if not is_own)])
             log_odds += track.fresh_share() * gain
             weighed.append((log_odds, track.fixed(own, used_tilt) if own else track, own))
         likely = (s for s in unclaimed.values() if s.log_odds > _LEAST_FAINT_LOG_ODDS)
