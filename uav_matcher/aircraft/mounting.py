@@ -12,9 +12,12 @@ GIMBAL_FROM_CAMERA = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _BODY_FROM_MAP = about_up(-math.pi / 2)
 
 
+def given_mount_rad(settings: AircraftSettings) -> np.ndarray:
+    return np.radians([settings.mount_yaw_deg, settings.mount_pitch_deg, settings.mount_roll_deg])
+
+
 def body_from_camera(settings: AircraftSettings) -> np.ndarray:
-    angles_deg = settings.mount_yaw_deg, settings.mount_pitch_deg, settings.mount_roll_deg
-    return body_from_mount(np.radians(angles_deg))
+    return body_from_mount(given_mount_rad(settings))
 
 
 def body_from_mount(angles_rad: np.ndarray) -> np.ndarray:

@@ -39,10 +39,7 @@ class Series:
 
     def nearest(self, time_s: float) -> tuple[float, Any] | None:
         """A reading as it came, and its time."""
-        with self._lock:
-            after = bisect.bisect(self._times_s, time_s)
-            around = slice(max(after - 1, 0), after + 1)
-            readings = list(zip(self._times_s[around], self._values[around], strict=True))
+        readings = zip(*self._around(time_s), strict=True)
         return min(readings, key=lambda reading: abs(reading[0] - time_s), default=None)
 
     def at(self, time_s: float, within_s: float, hold_s: float | None = None) -> Any:
@@ -50,12 +47,16 @@ class Series:
 
         The nearest must be within `hold_s`, which is `within_s` unless given.
         """
-        with self._lock:
-            after = bisect.bisect(self._times_s, time_s)
-            around = slice(max(after - 1, 0), after + 1)
-            gaps_s = [abs(reading_s - time_s) for reading_s in self._times_s[around]]
-            values = self._values[around]
+        times_s, values = self._around(time_s)
+        gaps_s = [abs(reading_s - time_s) for reading_s in times_s]
         if len(values) == 2 and max(gaps_s) <= within_s:
             return self._between(values[0], values[1], gaps_s[0] / sum(gaps_s))
         near = values and min(gaps_s) <= (within_s if hold_s is None else hold_s)
         return values[gaps_s.index(min(gaps_s))] if near else None
+
+    def _around(self, time_s: float) -> tuple[list[float], list[Any]]:
+        """The times and values of the readings either side."""
+        with self._lock:
+            after = bisect.bisect(self._times_s, time_s)
+            around = slice(max(after - 1, 0), after + 1)
+            return self._times_s[around], self._values[around]

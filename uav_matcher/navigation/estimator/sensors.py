@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uav_matcher.aircraft.mounting import body_from_mount, levelled, mount_angles
+from uav_matcher.aircraft.mounting import body_from_mount, given_mount_rad, levelled, mount_angles
 from uav_matcher.aircraft.telemetry import Height
 from uav_matcher.config import AircraftSettings
 from uav_matcher.geometry.rotations import camera_angles, map_from_camera
@@ -61,7 +61,7 @@ def unlocated(mount: AircraftSettings, map_sigma_m: float) -> Estimate:
     """What is known before any frame."""
     # A gimbal's attitude is the camera's. Any other kind of mount may have been set wrongly.
     kinds = {"unknown": (0.5, 0.5), "stabilised": (0, 0.3), "fixed": (1, 0.3), "gimbal": (1, 0.02)}
-    mount_rad = np.radians([mount.mount_yaw_deg, mount.mount_pitch_deg, mount.mount_roll_deg])
+    mount_rad = given_mount_rad(mount)
     estimate = Estimate(np.zeros(SIZE), np.zeros((SIZE, SIZE)))
     for states, mean, sigma in (
         (np.r_[LENS, TERRAIN], 0, 0.4),
